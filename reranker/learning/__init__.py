@@ -1,0 +1,1 @@
+"""Offline: from the journal's events to a generation."""

@@ -1,0 +1,64 @@
+"""The journal: everything that must last."""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from typing import Protocol
+
+from reranker.events import Consent, Erasure, Event, Feedback, TaskProfile
+
+
+class Journal(Protocol):
+    """An append-only set of sealed events, a few named values, and the trained generations.
+
+    Reports are kept as they came: merging and joining them is left to `reranker.history`.
+    Every method is safe to call from several threads and processes, and raises `Unavailable` if the store fails.
+    """
+
+    @property
+    def identity(self) -> str:
+        """Made at random when the journal is created, so that hosts can tell whether they share it."""
+
+    def append(self, events: Iterable[Event]) -> int:
+        """Seal and store events, and say how many had a new fingerprint.
+
+        On return they survive a crash and every reader sees them.
+        """
+
+    def events(self, since: datetime | None = None) -> Iterator[Event]:
+        """Every event, or those from a time on, in no particular order."""
+
+    def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
+        """The events that name a person, newest first."""
+
+    def of_searches(self, ids: Collection[str]) -> list[Feedback]:
+        """The reports of these searches, and of the visits that name them."""
+
+    def choices(self) -> list[Consent | Erasure | TaskProfile]:
+        """Every event that is not feedback. Quick, however much feedback there is."""
+
+    def erase(self, user: str) -> int:
+        """Destroy a person's searches, visits and profiles, and the visits without a user that name their searches.
+
+        The fingerprints stay, so that appending the same events again stores nothing.
+        """
+
+    def expire(self, before: datetime) -> int:
+        """Destroy searches and visits older than a time."""
+
+    def get(self, name: str) -> bytes | None: ...
+
+    def swap(self, name: str, old: bytes | None, new: bytes) -> bool:
+        """Set a small value, unless it is no longer `old`."""
+
+    def save_generation(self, id: str, chunks: Iterable[bytes]) -> None:
+        """Store a generation's chunks, of a few megabytes each. It is listed only once it is whole."""
+
+    def load_generation(self, id: str) -> Iterator[bytes]:
+        """The chunks in order, read lazily. Raises `NotFound`, or `Unavailable` if one is damaged or missing."""
+
+    def generations(self) -> list[str]:
+        """Ids in sorted order."""
+
+    def delete_generation(self, id: str) -> None: ...
+
+    def close(self) -> None: ...
