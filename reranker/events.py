@@ -18,7 +18,8 @@ SearchId = Annotated[str, Meta(min_length=1, max_length=32_768)]  # Ours carry t
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Score = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Rating = Annotated[float, Meta(ge=1, le=10)]
-Listed = Name | tuple[Collection, Name]  # An id in the search's collection, or [collection, id].
+# An id in the search's collection, or [collection, id]. As tuple[Name, Name] this union crashes msgspec 0.23.
+Listed = Name | Annotated[tuple[Name, ...], Meta(min_length=2, max_length=2)]
 Team = Literal["engine", "reranker"]
 
 AMOUNTS = (
