@@ -17,6 +17,15 @@ from reranker.text import LANGUAGES
 Method = Literal["auto", "thesis", "slope-one", "content", "clickstream", "knowledge", "fusion"]
 Positive = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+FieldKind = Literal["category", "number", "date"] | list[str]  # A list gives the field's levels in order.
+
+USUAL_METADATA: dict[str, FieldKind] = {
+    "type": "category",
+    "subject": "category",
+    "department": "category",
+    "audience": "category",
+    "date": "date",
+}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,14 +54,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     author_field: str = "author"
     date_field: str = "date"
     type_field: str = "type"
-    # The kind of each metadata field, or its levels in order.
-    metadata: dict[str, Literal["category", "number", "date"] | list[str]] = {
-        "type": "category",
-        "subject": "category",
-        "department": "category",
-        "audience": "category",
-        "date": "date",
-    }
+    metadata: dict[str, FieldKind] = msgspec.field(default_factory=USUAL_METADATA.copy)
     language: str = "english"
 
     # Ranking and training
