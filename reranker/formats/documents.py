@@ -1,0 +1,121 @@
+"""Documents from a file."""
+
+from collections.abc import Iterator, Mapping
+from datetime import time
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from reranker.documents import Document
+from reranker.events import Name
+from reranker.formats.fields import about
+from reranker.formats.names import Names, no_column
+from reranker.formats.options import ReadOptions
+from reranker.formats.problems import BAD_DATA, Ambiguous, Problem, quoted
+from reranker.formats.records import Record, Row, Source, unpack
+from reranker.formats.values import as_text, is_missing
+
+ALIASES = {"id": ("doc_id", "document_id"), "title": (), "body": ("text", "content", "contents")}
+_PROSE_LENGTH = 300  # Characters. A longer cell is no label.
+
+
+def read_documents(path: Path, options: ReadOptions, kinds: Mapping[str, object] | None = None) -> Iterator[Document]:
+    """Bad rows are raised together, after good ones may have been given: store nothing until the end.
+
+    `kinds` is the `metadata` setting. Text in the fields that it calls "number" or "date" is read as such.
+    """
+    kinds = {"date": "date"} if kinds is None else kinds
+    names = Names(dict.fromkeys(kinds, ()) | ALIASES, options.columns)
+    source = Source(Path(path), options, names.known)
+    reader = _DocumentReader(names, source, kinds)
+    for place, item in source:
+        try:
+            yield from map(reader.document, unpack(item))
+        except BAD_DATA as error:
+            source.problems.add(place, error)
+    if problem := names.unseen_column():
+        source.problems.add("to its end", problem)
+    source.problems.raise_any()
+
+
+class _DocumentReader:
+    def __init__(self, names: Names, source: Source, kinds: Mapping[str, object]) -> None:
+        self._names, self._source, self._kinds = names, source, kinds
+        self._keys = lru_cache(1024)(self._keys_of_shape)
+
+    def document(self, record: Record) -> Document:
+        if isinstance(record.get("_source"), dict):
+            record = {"id": record.get("_id")} | record["_source"]
+        keys = self._keys(tuple(record), isinstance(record, Row))
+        document = {}
+        for field, key in keys.items():
+            try:
+                if record[key] not in (None, "") and (value := self._value(field, key, record[key])) is not None:
+                    document[field] = value
+            except BAD_DATA as error:
+                raise about(field, record[key], error) from error
+        if "id" not in document:
+            raise ValueError("no value for `id`")
+        if isinstance(record, Row) and self._names.unsettled(["body"], keys):
+            _refuse_stray_prose(record, keys.get("title"))
+        msgspec.json.encode(document)  # Raises on text that could not be stored.
+        return document
+
+    def _keys_of_shape(self, shape: tuple[str, ...], is_row: bool) -> dict[str, str]:
+        """The key of each field, metadata included. A column's case means nothing, but a JSON member's does."""
+        keys = self._names.match(shape)
+        self._names.check_spelling(self._names.unknown(shape), self._names.unsettled(ALIASES, keys))
+        if is_row and "id" not in keys:
+            raise no_column("id", shape, required=True)
+        if "id" not in keys:
+            raise Problem(f"no `id` among {quoted(list(shape))}", "Pass --column id=THEIRS")
+        others = {key.lower() if is_row else key: key for key in shape if key not in keys.values()}
+        return keys | {field: key for field, key in others.items() if field not in keys and field not in ALIASES}
+
+    def _value(self, field: str, key: str, value: Any) -> Any:
+        if field == "id":
+            return _as_id(value)
+        if field in ALIASES:
+            return _as_prose(value)
+        kind = self._kinds.get(field)
+        if kind not in ("number", "date") or not isinstance(value, str):
+            return value
+        if is_missing(value):
+            return None
+        notation = self._source.notation(key)
+        try:
+            if kind == "number":
+                return notation.number(value, self._source.usual_mark)
+            written = notation.written_time(value)
+            if written.time() == time() and not written.tzinfo:
+                return written.date().isoformat()
+            return notation.time(written).isoformat().replace("+00:00", "Z")
+        except Ambiguous:
+            raise
+        except BAD_DATA:
+            return value  # Such as "Spring 2019": still worth showing, and no reason to refuse a document.
+
+
+def _as_id(value: Any) -> str:
+    id = as_text(value)
+    try:
+        msgspec.convert(id, Name)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"is not valid: {error}") from error
+    return id
+
+
+def _as_prose(value: Any) -> str:
+    """A title may be 1984, and a body a list of paragraphs."""
+    parts = value if isinstance(value, list) else [value]
+    if not all(type(part) in (str, int, float) for part in parts):
+        raise ValueError("is not text")
+    return "\n".join(map(str, parts))
+
+
+def _refuse_stray_prose(row: Row, title_key: str | None) -> None:
+    for key, cell in row.items():
+        if cell and len(cell) > _PROSE_LENGTH and key != title_key:
+            raise no_column("body", row)

@@ -1,0 +1,197 @@
+"""Numbers, times, flags, ids and lists, as people write them. Each reader raises ValueError on anything else."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any
+
+import msgspec
+from dateutil import parser as dateutil
+
+from reranker.formats.options import ReadOptions
+from reranker.formats.problems import Ambiguous, Problem
+
+# Well inside the calendar, so that no sum or change of zone can leave it.
+EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
+
+_NOT_MEASURED = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "on"), True)
+_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "off"), False)
+_NUMBERS = {
+    "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][-+]?\d+)?"),
+    "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][-+]?\d+)?"),
+}
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_COMPACT_TIME = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
+# Kibana's "@", a zone's name in brackets, and the GMT in GMT+1, whose sign dateutil would reverse.
+_TIME_NOISE = re.compile(r"@|\([^()]*\)$|(GMT|UTC)(?=[-+]\d)")
+_LONGEST_VALUE = 400
+
+
+def is_missing(value: Any) -> bool:
+    """For a number, time, flag or list. In text, these are words like any other."""
+    return value is None or (isinstance(value, str) and value.strip().lower() in _NOT_MEASURED)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
+        return str(int(value))
+    raise ValueError("is neither text nor a whole number")
+
+
+def as_flag(value: Any) -> bool:
+    if isinstance(value, str | int | float) and (flag := _FLAGS.get(str(value).strip().lower())) is not None:
+        return flag
+    raise ValueError("is neither true nor false")
+
+
+def as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    text = as_text(value).strip()
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text, type=list)
+    separator = next((mark for mark in "|;," if mark in text), None)
+    if text.startswith("[") or (separator is None and " " in text):
+        raise ValueError('is not a list such as ["a", "b"] or a|b')
+    return [item.strip() for item in text.split(separator) if item.strip()]
+
+
+def as_ids(value: Any) -> list[str | list[str]]:
+    return [list(map(as_text, item)) if isinstance(item, list) else as_text(item) for item in as_list(value)]
+
+
+class Notation:
+    """How one column writes numbers and dates.
+
+    A value that reads two ways is settled by a flag, or else by the column's other values if they all agree.
+    """
+
+    def __init__(self, options: ReadOptions, column: Callable[[], Iterable[str]] = tuple) -> None:
+        self._options = options
+        self._zone = options.zone()
+        self._column = column
+        self._evidence: dict[object, set[str]] = {}
+
+    def number(self, value: Any, usual_mark: str | None = "point") -> float:
+        """`usual_mark` is how to read 1.234 where nothing else tells."""
+        if type(value) in (int, float):
+            number = float(value)
+        else:
+            text = _tidy(value)
+            mark = self._decimal_mark(text, usual_mark)
+            digits = re.sub("[, ']" if mark == "point" else "[. ']", "", text)
+            number = float(digits.replace(",", "."))
+        if not math.isfinite(number):
+            raise ValueError("is not a finite number")
+        return number
+
+    def time(self, value: Any) -> datetime:
+        time = value if isinstance(value, datetime) else self.written_time(value)
+        time = time if time.tzinfo else time.replace(tzinfo=self._zone)
+        if not EARLIEST <= time < LATEST:
+            raise ValueError(f"is not between the years {EARLIEST.year} and {LATEST.year}")
+        return time.astimezone(UTC)
+
+    def written_time(self, value: Any) -> datetime:
+        """With a zone only if the value gives one."""
+        text = _tidy(str(value) if type(value) in (int, float) else value)
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(text, datetime)
+        if re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?", text) and not _COMPACT_TIME.fullmatch(text):
+            return _since_epoch(float(text.replace(",", ".")))
+        return _spelled_time(_YEAR_LAST.sub(self._year_first, _TIME_NOISE.sub(" ", text), count=1))
+
+    def _decimal_mark(self, text: str, usual: str | None) -> str:
+        marks = _decimal_marks(text)
+        if not marks:
+            raise ValueError("is not a number")
+        if mark := self._options.decimal:
+            if mark not in marks:
+                raise Problem(f"does not have a decimal {mark}", "Check --decimal")
+            return mark
+        if len(marks) == 1 or not ("." in text or "," in text):
+            return marks[0]
+        shown = self._shown_by_column(_decimal_marks)
+        if len(shown) == 1:
+            return min(shown)
+        if usual and not shown and "." in text:
+            return usual
+        raise Ambiguous("could have decimals or thousands", "Pass --decimal point or --decimal comma")
+
+    def _year_first(self, date: re.Match[str]) -> str:
+        first, _, second, year = date.groups()
+        orders, order = _date_orders(date[0]), self._options.dates
+        if not orders:
+            raise ValueError("is not a date")
+        if order and order not in orders:
+            raise Problem(f"is not a {order} date", "Check --dates")
+        if not order and len(year) == 4 and len(orders) == 2 and int(first) != int(second):
+            orders = list(self._shown_by_column(_date_orders))
+            unclear = len(orders) != 1
+        else:
+            unclear = not order and len(year) == 2  # The year could as well be the first of the three.
+        if unclear:
+            raise Ambiguous("could be more than one date", "Pass --dates day-first or --dates month-first")
+        day, month = (first, second) if (order or orders[0]) == "day-first" else (second, first)
+        century = "" if len(year) == 4 else "20" if int(year) < 70 else "19"
+        return f"{century}{year}-{month:0>2}-{day:0>2}"
+
+    def _shown_by_column(self, readings: Callable[[str], list[str]]) -> set[str]:
+        """The ways of writing that some value in the column is sure to use."""
+        if readings not in self._evidence:
+            self._evidence[readings] = {ways[0] for text in self._column() if len(ways := readings(text)) == 1}
+        return self._evidence[readings]
+
+
+def _tidy(value: Any) -> str:
+    """With plain digits and spaces."""
+    if not isinstance(value, str) or len(value) > _LONGEST_VALUE:
+        raise ValueError("is neither a number nor a time")
+    return unicodedata.normalize("NFKC", value).strip()
+
+
+def _decimal_marks(text: str) -> list[str]:
+    return [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text) and re.search(r"\d", text)]
+
+
+def _date_orders(text: str) -> list[str]:
+    date = _YEAR_LAST.search(text)
+    months = {"day-first": date[3], "month-first": date[1]} if date else {}
+    return [order for order, month in months.items() if int(month) <= 12]
+
+
+def _since_epoch(count: float) -> datetime:
+    """The size tells the unit, for any time from 1973 on."""
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if 1e8 <= count / per_second < 1e11:
+            return EARLIEST + timedelta(microseconds=count * (1e6 / per_second))
+    raise Problem("is not a time since 1970", "In a spreadsheet, format the column as dates before saving")
+
+
+def _spelled_time(text: str) -> datetime:
+    # dateutil fills gaps from the default, so two defaults show whether there were any.
+    try:
+        one, other = (
+            dateutil.parse(text, default=default, tzinfos=_zone_of)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        )
+        one.utcoffset()
+    except Problem:
+        raise
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError("is not a time such as 2026-03-02T09:00:00Z") from error
+    if one != other:
+        raise ValueError("lacks a day, month or year")
+    return one
+
+
+def _zone_of(name: str | None, offset: int | None) -> tzinfo | None:
+    if offset is None and name:
+        raise Problem(f"has the zone {name}, which is not an offset", "Remove it and pass --timezone")
+    return None if offset is None else timezone(timedelta(seconds=offset))
