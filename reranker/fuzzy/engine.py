@@ -13,9 +13,11 @@ from reranker.fuzzy.tables import (
     CELLS_AT,
     FIRST_SET,
     HEADER,
+    INPUT_WIDTH,
+    MAX_SLOT,
     SET_WIDTH,
+    SLOT_BITS,
     SLOTS,
-    STEP_WIDTH,
     STEPS_AT,
     TRUE,
     Floats,
@@ -43,7 +45,7 @@ class Controller:
             return np.zeros(len(self._antecedents))
         work = workspace(self.tables)
         infer(self.tables, row, work)
-        strengths: Floats = work[self._antecedents].min(axis=1)
+        strengths: Floats = work[self._antecedents].min(axis=1).clip(0, 1)
         return strengths
 
     def _checked(self, rows: Floats) -> Floats:
@@ -65,36 +67,38 @@ def workspace(tables: Floats) -> Floats:
 @inlined
 def infer(tables: Floats, row: Floats, work: Floats) -> float:
     """The output for one row, which must have a value for each input. Allocates nothing."""
-    steps_at, cells_at = _index(tables[STEPS_AT]), _index(tables[CELLS_AT])
-    slot = FIRST_SET
+    steps_at, cells_at = int(tables[STEPS_AT]), int(tables[CELLS_AT])
+    at, slot, column, present = HEADER, FIRST_SET, 0, False
 
-    present = False
-    for at in range(HEADER, steps_at, SET_WIDTH):
-        value = row[_index(tables[_index(at)])]
-        present |= value == value
-        work[_index(slot)] = membership(tables, at, value) if value == value else 1.0
-        slot += 1
+    while at < steps_at:
+        absent = np.isnan(row[_u(column)])
+        value = _min(_max(row[_u(column)], tables[_u(at)]), tables[_u(at + 1)])
+        end = slot + int(tables[_u(at + 2)])
+        at += INPUT_WIDTH
+        while slot < end:
+            height = outline(value, tables[_u(at)], tables[_u(at + 1)], tables[_u(at + 2)], tables[_u(at + 3)])
+            work[_u(slot)] = 1.0 if absent else height
+            at, slot = at + SET_WIDTH, slot + 1
+        column, present = column + 1, present or not absent
 
-    for at in range(steps_at, cells_at, STEP_WIDTH):
-        a, b, c = _index(tables[_index(at)]), _index(tables[_index(at + 1)]), _index(tables[_index(at + 2)])
-        work[_index(slot)] = _max(work[a], _min(work[b], work[c]))
+    for step_at in range(steps_at, cells_at):
+        step = int(tables[_u(step_at)])
+        a, b, c = _u(step & MAX_SLOT), _u(step >> SLOT_BITS & MAX_SLOT), _u(step >> 2 * SLOT_BITS)
+        work[_u(slot)] = _max(work[a], _min(work[b], work[c]))
         slot += 1
 
     area = moment = 0.0
     for at in range(cells_at, len(tables), CELL_WIDTH):
-        depth = _min(_max(work[_index(tables[_index(at)])] - tables[_index(at + 1)], 0.0), tables[_index(at + 2)])
-        area += depth * (tables[_index(at + 3)] + depth * tables[_index(at + 4)])
-        moment += depth * (tables[_index(at + 5)] + depth * (tables[_index(at + 6)] + depth * tables[_index(at + 7)]))
+        depth = _min(_max(work[_u(tables[_u(at)])] - tables[_u(at + 1)], 0.0), tables[_u(at + 2)])
+        area += depth * (tables[_u(at + 3)] + depth * tables[_u(at + 4)])
+        moment += depth * (tables[_u(at + 5)] + depth * (tables[_u(at + 6)] + depth * tables[_u(at + 7)]))
     return moment / area if present and area > 0 else 0.0
 
 
-@inlined
-def membership(tables: Floats, at: int, value: float) -> float:
-    """How far a value belongs to the set whose record starts at `at`."""
-    value = _min(_max(value, tables[_index(at + 1)]), tables[_index(at + 2)])
-    rising = (value - tables[_index(at + 3)]) * tables[_index(at + 4)] + tables[_index(at + 5)]
-    falling = (tables[_index(at + 6)] - value) * tables[_index(at + 7)] + tables[_index(at + 8)]
-    return _min(_max(_min(rising, falling), 0.0), 1.0)
+@kernel
+def outline(value: float, left_foot: float, rise: float, right_foot: float, fall: float) -> float:
+    """A membership not yet clipped to [0, 1]. Clipping commutes with min and max, so it can wait for the cells."""
+    return _min((value - left_foot) * rise, (value - right_foot) * fall)
 
 
 @kernel
@@ -107,12 +111,14 @@ def _infer_rows(tables: Floats, rows: Floats) -> Floats:
 
 
 @kernel
-def _index(number: float) -> np.uint64:
+def _u(number: float) -> np.uint64:
+    """An unsigned index, which spares numba its test for counting from the end."""
     return np.uint64(np.int64(number))
 
 
 @kernel
 def _min(a: float, b: float) -> float:
+    """One instruction, which the built-in's care for NaN would make several."""
     return a if a < b else b
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reranker.compiled import kernel
-from reranker.fuzzy.engine import membership
+from reranker.fuzzy.engine import outline
 from reranker.fuzzy.rules import LearnedRules, Rule, RuleBase
 from reranker.fuzzy.sets import Variable
-from reranker.fuzzy.tables import SET_WIDTH, Floats, set_records
+from reranker.fuzzy.tables import INPUT_WIDTH, SET_WIDTH, Floats, input_record
 
 Integers = NDArray[np.integer]
 
@@ -62,10 +62,10 @@ def _count(rows: Floats, targets: Floats, start: RuleBase, groups: Integers) -> 
     shape = (FOLDS, *(len(variable.sets) + 1 for variable in variables))
     labels = [_labels(variable, values) for variable, values in zip(variables, (*rows.T, targets), strict=True)]
     cells = np.ravel_multi_index((groups % FOLDS, *labels), shape)
-    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape).astype(np.float64)
+    counts = np.bincount(cells, minlength=np.prod(shape)).astype(np.float64).reshape(FOLDS, -1, shape[-1])
 
-    counts = counts[..., :-1]  # A row teaches nothing without a target,
-    counts[:, *[-1] * len(start.inputs)] = 0  # or without any input.
+    counts[:, -1] = 0  # A row teaches nothing without any input,
+    counts = counts.reshape(shape)[..., :-1]  # or without a target.
     for axis, variable in enumerate(start.inputs, start=1):
         present, absent = np.split(counts, [-1], axis=axis)
         counts = present + absent / len(variable.sets)
@@ -73,18 +73,18 @@ def _count(rows: Floats, targets: Floats, start: RuleBase, groups: Integers) -> 
 
 
 def _labels(variable: Variable, values: Floats) -> Integers:
-    return _strongest_sets(np.array(set_records([variable]), np.float64), np.ascontiguousarray(values, np.float64))
+    edges = np.reshape(input_record(variable)[INPUT_WIDTH:], (-1, SET_WIDTH)).astype(np.float64)
+    return _strongest_sets(edges, np.clip(values, *variable.range, dtype=np.float64))
 
 
 @kernel
-def _strongest_sets(records: Floats, values: Floats) -> Integers:
+def _strongest_sets(edges: Floats, values: Floats) -> Integers:
     """The place of the first set that each value belongs to most, or one past the last if it is NaN or in none."""
-    sets = len(records) // SET_WIDTH
-    labels = np.full(len(values), sets, dtype=np.int16)
+    labels = np.full(len(values), len(edges), dtype=np.int16)
     for row, value in enumerate(values):
         strongest = 0.0
-        for label in range(0 if np.isnan(value) else sets):
-            degree = membership(records, label * SET_WIDTH, value)
-            if degree > strongest:
-                labels[row], strongest = label, degree
+        for label in range(len(edges)):
+            height = outline(value, edges[label, 0], edges[label, 1], edges[label, 2], edges[label, 3])
+            if height > strongest and strongest < 1:
+                labels[row], strongest = label, height
     return labels

@@ -1,14 +1,15 @@
 """Compiles a rule base to one flat array, so that inference is three plain loops with nothing left to search for.
 
-The array is a header and three sections of fixed-width records:
+The array is a header and three sections of records:
 
-- *Sets* turn the inputs into memberships.
+- *Inputs*, each followed by its sets, turn a row into memberships.
 - *Steps* apply the rules. Each fills the next slot of the workspace with `a OR (b AND c)` of three earlier slots.
 - *Cells* give the centroid. The outlines of the output sets cut the plane into cells that each lie under a fixed
   group of sets. The clipped union fills a cell up to the strongest of its group, and the area and moment of the
   filled part are polynomials in that depth. So the centroid is exact, and needs no grid.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
@@ -16,23 +17,27 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from reranker.errors import InvalidInput
 from reranker.fuzzy.rules import RuleBase
 from reranker.fuzzy.sets import Variable
 
 Floats = NDArray[np.float64]
 
-# The header: where each section after the sets starts, and how many slots the workspace needs.
+# The header: where each section after the inputs starts, and how many slots the workspace needs.
 STEPS_AT, CELLS_AT, SLOTS, HEADER = range(4)
-SET_WIDTH, STEP_WIDTH, CELL_WIDTH = 9, 3, 8
+INPUT_WIDTH, SET_WIDTH, CELL_WIDTH = 3, 4, 8
+# A step is one number, with its three slots as digits: turning floats into indices is most of a step's cost.
+SLOT_BITS = 16
+MAX_SLOT = 2**SLOT_BITS - 1
 # The workspace: two constants, then a slot for each set, then one for each step.
 FALSE, TRUE, FIRST_SET = range(3)
 
-_SHEER = 1e308
+_HAIR = 1e-200
 
 
 def compile_tables(rule_base: RuleBase) -> Floats:
-    sets = set_records(rule_base.inputs)
-    logic = _Logic(first_slot=FIRST_SET + len(sets) // SET_WIDTH)
+    inputs = [number for variable in rule_base.inputs for number in input_record(variable)]
+    logic = _Logic(first_slot=FIRST_SET + sum(len(variable.sets) for variable in rule_base.inputs))
     concluding: dict[str, list[tuple[int, ...]]] = defaultdict(list)
     for rule, slots in zip(rule_base.rules, antecedent_slots(rule_base), strict=True):
         concluding[rule.then].append(slots)
@@ -43,19 +48,20 @@ def compile_tables(rule_base: RuleBase) -> Floats:
         slot = logic.any_of([(strength[label],) for label in group])
         cells += [slot, bottom, top - bottom, *polynomials]
 
-    steps = [slot for step in logic.steps for slot in step]
-    steps_at = HEADER + len(sets)
-    return np.array([steps_at, steps_at + len(steps), logic.next_slot, *sets, *steps, *cells], dtype=np.float64)
+    if logic.next_slot > MAX_SLOT:
+        raise InvalidInput(f"These {len(rule_base.rules)} rules are too many: they need over {MAX_SLOT} steps.")
+    steps = [a | b << SLOT_BITS | c << 2 * SLOT_BITS for a, b, c in logic.steps]
+    steps_at = HEADER + len(inputs)
+    return np.array([steps_at, steps_at + len(steps), logic.next_slot, *inputs, *steps, *cells], dtype=np.float64)
 
 
-def set_records(variables: Sequence[Variable]) -> list[float]:
-    """For each set: its variable's place and range, then the foot, slope and jump of each of its two edges."""
-    records: list[float] = []
-    for place, variable in enumerate(variables):
-        for fuzzy_set in variable.sets:
-            a, b, c, d = fuzzy_set.corners
-            records += [place, *variable.range, *_edge(a, b - a), *_edge(d, d - c)]
-    return records
+def input_record(variable: Variable) -> list[float]:
+    """The range and the number of sets, then the foot and slope of each set's rising and falling edges."""
+    record = [*variable.range, len(variable.sets)]
+    for fuzzy_set in variable.sets:
+        a, b, c, d = fuzzy_set.corners
+        record += [*_edge(a, b, side=-1), *_edge(d, c, side=1)]
+    return record
 
 
 def antecedent_slots(rule_base: RuleBase) -> list[tuple[int, ...]]:
@@ -64,9 +70,11 @@ def antecedent_slots(rule_base: RuleBase) -> list[tuple[int, ...]]:
     return [tuple(FIRST_SET + sets.index(clause) for clause in enumerate(rule.when)) for rule in rule_base.rules]
 
 
-def _edge(foot: float, width: float) -> tuple[float, float, float]:
-    # A sheer edge belongs to its set, so it jumps to 1 at its foot.
-    return (foot, min(1 / width, _SHEER), 0.0) if width else (foot, _SHEER, 1.0)
+def _edge(foot: float, shoulder: float, side: int) -> tuple[float, float]:
+    if abs(shoulder - foot) > _HAIR:
+        return foot, 1 / (shoulder - foot)
+    # A sheer edge belongs to its set, so its foot moves out by a hair, and it climbs past 1 within that.
+    return shoulder + side * max(math.ulp(shoulder), _HAIR), -side * 2 / _HAIR
 
 
 class _Logic:
