@@ -1,0 +1,1 @@
+"""A fictional intranet and a simulated history of its use, to try the service on."""

@@ -1,0 +1,34 @@
+"""The documents, people and tasks of Larkfield, a fictional company."""
+
+import tomllib
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+
+class Showcase(NamedTuple):
+    """A query that means one thing to the first person and another to the second."""
+
+    query: str
+    people: tuple[str, str]
+
+
+SHOWCASE = Showcase("release", ("priya", "amara"))
+
+
+def documents() -> list[dict[str, str]]:
+    """Each has an id, title, body, type, date and author. Most have a department and an audience."""
+    return list(read_data("documents.toml")["documents"])
+
+
+def people() -> list[dict[str, str]]:
+    """Each has an id, name and role."""
+    return list(read_data("staff.toml")["people"])
+
+
+def tasks() -> list[dict[str, str]]:
+    """Each has an id, name and description."""
+    return list(read_data("staff.toml")["tasks"])
+
+
+def read_data(name: str) -> dict[str, Any]:
+    return tomllib.loads(files("reranker.demo").joinpath(name).read_text(encoding="utf-8"))
