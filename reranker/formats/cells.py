@@ -27,4 +27,4 @@ def from_cell(cell: str) -> str | None:
 def _needs_mark(text: str) -> bool:
     """Leading apostrophes are looked past, so that 'tis keeps its own and '=1 gains a second."""
     rest = text.lstrip("'")
-    return rest in _NULLS or rest[0] in _FORMULA or rest != rest.strip()
+    return rest in _NULLS or rest != rest.strip() or rest.lstrip("'\" ").startswith(tuple(_FORMULA))

@@ -1,5 +1,6 @@
 """Documents from a file."""
 
+import math
 from collections.abc import Iterator, Mapping
 from datetime import time
 from functools import lru_cache
@@ -11,13 +12,14 @@ import msgspec
 from reranker.documents import Document
 from reranker.events import Name
 from reranker.formats.fields import about
-from reranker.formats.names import Names, no_column
+from reranker.formats.names import Names, no_column, plain
 from reranker.formats.options import ReadOptions
 from reranker.formats.problems import BAD_DATA, Ambiguous, Problem, quoted
 from reranker.formats.records import Record, Row, Source, unpack
 from reranker.formats.values import as_text, is_missing
 
 ALIASES = {"id": ("doc_id", "document_id"), "title": (), "body": ("text", "content", "contents")}
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 _PROSE_LENGTH = 300  # Characters. A longer cell is no label.
 
 
@@ -58,10 +60,17 @@ class _DocumentReader:
                 raise about(field, record[key], error) from error
         if "id" not in document:
             raise ValueError("no value for `id`")
-        if isinstance(record, Row) and self._names.unsettled(["body"], keys):
-            _refuse_stray_prose(record, keys.get("title"))
+        if isinstance(record, Row):
+            self._check_row(record, keys, document)
         msgspec.json.encode(document)  # Raises on text that could not be stored.
         return document
+
+    def _check_row(self, row: Row, keys: dict[str, str], document: Document) -> None:
+        if plain(document["id"]) in _TOTALS and not document.keys() & {"title", "body"}:
+            raise ValueError(f"{quoted(document['id'])} looks like a row of totals: remove it")
+        has_prose = any(len(cell or "") > _PROSE_LENGTH for key, cell in row.items() if key != keys.get("title"))
+        if has_prose and self._names.unsettled(["body"], keys):
+            raise no_column("body", row)
 
     def _keys_of_shape(self, shape: tuple[str, ...], is_row: bool) -> dict[str, str]:
         """The key of each field, metadata included. A column's case means nothing, but a JSON member's does."""
@@ -79,6 +88,8 @@ class _DocumentReader:
             return _as_id(value)
         if field in ALIASES:
             return _as_prose(value)
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError("is not a finite number")
         kind = self._kinds.get(field)
         if kind not in ("number", "date") or not isinstance(value, str):
             return value
@@ -113,9 +124,3 @@ def _as_prose(value: Any) -> str:
     if not all(type(part) in (str, int, float) for part in parts):
         raise ValueError("is not text")
     return "\n".join(map(str, parts))
-
-
-def _refuse_stray_prose(row: Row, title_key: str | None) -> None:
-    for key, cell in row.items():
-        if cell and len(cell) > _PROSE_LENGTH and key != title_key:
-            raise no_column("body", row)

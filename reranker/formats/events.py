@@ -37,7 +37,7 @@ ALIASES: dict[str, tuple[str, ...]] = dict.fromkeys(FIELDS, ()) | {
     "date": (),
     "clicked": (),
 }
-_KINDS = KINDS | {"click": Visit, "query": Search}
+_KINDS: dict[str, type[Event]] = {**KINDS, "click": Visit, "query": Search}
 _USUAL_NAMES = Names(ALIASES, {})
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
@@ -123,7 +123,9 @@ class _EventReader:
         if named and not kind:
             remedy = "If the column means something else, pass --column type="
             raise Problem(f"`type` {quoted(named)} is not one of {', '.join(KINDS)}", remedy)
-        return self._our_event(kind or _implied_kind(keys, values), record, keys, values)
+        if kind is None:
+            kind = _implied_kind(keys, values)
+        return self._our_event(kind, record, keys, values)
 
     def _our_event(self, kind: type[Event], record: Record, keys: dict[str, str], values: Record) -> Event | None:
         is_foreign = self._source is not None and (isinstance(record, Row) or not values.get("type"))

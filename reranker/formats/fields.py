@@ -38,7 +38,7 @@ def read_field(field: str, value: Any, notation: Notation, usual_mark: str | Non
         if field in _NUMBERS:
             return notation.number(value, usual_mark)
         if field == "scores":
-            return [None if is_missing(score) else notation.number(score) for score in as_list(value)]
+            return [_as_score(score, notation) for score in as_list(value)]
         return _READERS[field](value)
     except BAD_DATA as error:
         raise about(label or field, value, error) from error
@@ -62,6 +62,10 @@ def build(kind: type[AnyEvent], fields: dict[str, Any]) -> AnyEvent:
             raise ValueError(f"`{at[2]}` {quoted(fields[at[2]])} is not valid: {at[1]}") from error
         raise ValueError(str(error).replace("Object missing required field", "no value for")) from error
     return event
+
+
+def _as_score(value: Any, notation: Notation) -> float | None:
+    return None if is_missing(value) or value != value else notation.number(value)
 
 
 def _texts(value: Any) -> list[Any]:

@@ -24,7 +24,7 @@ class Problem(ValueError):
 
 
 class Ambiguous(Problem):
-    """A value that can be read in two ways."""
+    """A value that can be read in two ways, or that contradicts the flag which says how."""
 
 
 class Fatal(Problem):

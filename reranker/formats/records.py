@@ -7,7 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -43,16 +43,16 @@ class Source:
         self.problems = Problems(path)
         self.usual_mark: str | None = "point"
         self._path, self._options, self._known = path, options, known
+        self._suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
         self._notations: dict[str, Notation] = {}
 
     def __iter__(self) -> Records:
-        suffixes = [suffix.lower() for suffix in self._path.suffixes[-2:]]
         try:
-            with gzip.open(self._path) if suffixes[-1:] == [".gz"] else self._path.open("rb") as raw:
-                encoding = self._options.encoding or json.detect_encoding(raw.peek(4))
-                yield from self._records(io.TextIOWrapper(raw, encoding, newline=""), suffixes)
+            with self._open() as text:
+                yield from self._records(text)
         except UnicodeError as error:
-            raise InvalidInput(_undecodable(self._path, error)) from error
+            remedy = "Pass --encoding, such as cp1252. Save a workbook as CSV first"
+            self.problems.add(self._undecodable_line(), Fatal(_not_text(error), remedy))
         except (OSError, EOFError, zlib.error) as error:
             raise InvalidInput(f"Cannot read {self._path}: {getattr(error, 'strerror', None) or error}.") from error
 
@@ -61,10 +61,26 @@ class Source:
             self._notations[key] = Notation(self._options, partial(self._column, key))
         return self._notations[key]
 
-    def _records(self, text: io.TextIOWrapper, suffixes: list[str]) -> Records:
+    @contextmanager
+    def _open(self, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
+        with gzip.open(self._path) if ".gz" in self._suffixes else self._path.open("rb") as raw:
+            encoding = self._options.encoding or json.detect_encoding(raw.peek(4))
+            with io.TextIOWrapper(raw, encoding, errors, newline="") as text:
+                yield text
+
+    def _undecodable_line(self) -> Place:
+        """Text is decoded a block at a time, so the error itself does not know."""
+        if self._path.is_file():
+            with suppress(UnicodeError, OSError, EOFError, zlib.error), self._open("replace") as text:
+                for number, line in enumerate(text, 1):
+                    if "\N{REPLACEMENT CHARACTER}" in line:
+                        return number
+        return "as text"
+
+    def _records(self, text: io.TextIOWrapper) -> Records:
         start = text.read(_CHUNK).removeprefix("\ufeff")
-        is_json = start.lstrip().startswith(("{", "[")) or {".json", ".jsonl", ".ndjson"} & {*suffixes}
-        if is_json and not {".csv", ".tsv"} & {*suffixes}:
+        is_json = start.lstrip().startswith(("{", "[")) or {".json", ".jsonl", ".ndjson"} & self._suffixes
+        if is_json and not {".csv", ".tsv"} & self._suffixes:
             return json_records(start, text, self.problems)
         return self._rows(_lines(start, text))
 
@@ -83,15 +99,15 @@ class Source:
         while True:
             line = above + 2 + reader.line_num
             try:
-                cells = [from_cell(cell) for cell in next(reader)]
+                cells = [from_cell(cell) if cell else None for cell in next(reader)]
             except StopIteration:
                 return
             except csv.Error as error:
                 self.problems.add(line, Problem(f"bad quoting ({error})", 'Write a " in a quoted value as ""'))
                 continue
-            if any(cells[len(header) :]):
+            if any(cells[len(header) :]) or (len(cells) == 1 < len(header) and cells[0]):
                 remedy = f"Quote any value that holds {separator!r}, or pass --separator"
-                self.problems.add(line, Problem(f"{len(cells)} values under {len(header)} column names", remedy))
+                self.problems.add(line, Problem(f"{len(header)} columns, but {len(cells)} in this row", remedy))
             elif any(cells) and cells[: len(header)] != header:  # Joined files repeat their header.
                 cells += [None] * (len(header) - len(cells))
                 yield line, Row((name, cell) for name, cell in zip(header, cells, strict=False) if name)
@@ -198,8 +214,7 @@ def _find_header(lines: Iterable[str], separators: str, known: Collection[str]) 
     return above, separator, header
 
 
-def _undecodable(path: Path, error: UnicodeError) -> str:
-    what = str(error)
+def _not_text(error: UnicodeError) -> str:
     if isinstance(error, UnicodeDecodeError):
-        what = f"{error.object[max(error.start - 20, 0) : error.end + 20]!r} is not {error.encoding}"
-    return f"Cannot read {path} as text: {what}. Pass --encoding, such as cp1252; save a workbook as CSV first."
+        return f"{error.object[max(error.start - 20, 0) : error.end + 20]!r} is not {error.encoding}"
+    return str(error)

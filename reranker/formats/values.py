@@ -104,7 +104,7 @@ class Notation:
         with suppress(msgspec.ValidationError):
             return msgspec.convert(text, datetime)
         if re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?", text) and not _COMPACT_TIME.fullmatch(text):
-            return _since_epoch(float(text.replace(",", ".")))
+            return _counted_time(float(text.replace(",", ".")))
         return _spelled_time(_YEAR_LAST.sub(self._year_first, _TIME_NOISE.sub(" ", text), count=1))
 
     def _decimal_mark(self, text: str, usual: str | None) -> str:
@@ -113,7 +113,7 @@ class Notation:
             raise ValueError("is not a number")
         if mark := self._options.decimal:
             if mark not in marks:
-                raise Problem(f"does not have a decimal {mark}", "Check --decimal")
+                raise Ambiguous(f"does not have a decimal {mark}", "Check --decimal")
             return mark
         if len(marks) == 1 or not ("." in text or "," in text):
             return marks[0]
@@ -130,7 +130,7 @@ class Notation:
         if not orders:
             raise ValueError("is not a date")
         if order and order not in orders:
-            raise Problem(f"is not a {order} date", "Check --dates")
+            raise Ambiguous(f"is not a {order} date", "Check --dates")
         if not order and len(year) == 4 and len(orders) == 2 and int(first) != int(second):
             orders = list(self._shown_by_column(_date_orders))
             unclear = len(orders) != 1
@@ -166,12 +166,14 @@ def _date_orders(text: str) -> list[str]:
     return [order for order, month in months.items() if int(month) <= 12]
 
 
-def _since_epoch(count: float) -> datetime:
-    """The size tells the unit, for any time from 1973 on."""
+def _counted_time(count: float) -> datetime:
+    """The size tells the unit: a spreadsheet's days, or seconds down to nanoseconds since 1970."""
+    if 30_000 <= count < 70_000:
+        return datetime(1899, 12, 30) + timedelta(seconds=round(count * 86_400))
     for per_second in (1, 10**3, 10**6, 10**9):
         if 1e8 <= count / per_second < 1e11:
             return EARLIEST + timedelta(microseconds=count * (1e6 / per_second))
-    raise Problem("is not a time since 1970", "In a spreadsheet, format the column as dates before saving")
+    raise ValueError("is too small or too large to be a time since 1970")
 
 
 def _spelled_time(text: str) -> datetime:
