@@ -52,7 +52,7 @@ def compare(rule_base: RuleBase) -> Table:
     one_absent, two_absent = rows.copy(), rows.copy()
     one_absent[:, :1] = two_absent[:, :2] = np.nan
     controller = Controller(rule_base)
-    scikit = scikit_fuzzy(rule_base, lambda variable: np.linspace(*variable.range, GRID))
+    scikit = scikit_fuzzy(rule_base, lambda variable: np.linspace(variable.range[0], variable.range[1], GRID))
     ours: dict[str, Batch] = {
         "reranker": lambda: controller(rows),
         "reranker, one input absent": lambda: controller(one_absent),
