@@ -11,6 +11,11 @@ from reranker.storage.sqlite_journal import SqliteJournal
 
 
 def open_journal(settings: Settings) -> Journal:
+    if settings.journal == "cluster":
+        from reranker.engines.connection import Connection
+        from reranker.storage.cluster_journal import ClusterJournal
+
+        return ClusterJournal(Connection(settings), settings.journal_index)
     return SqliteJournal(settings.data_dir)
 
 

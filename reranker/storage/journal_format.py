@@ -1,8 +1,16 @@
-"""The version of what a journal stores."""
+"""What both journals record about an event, and the version of that format."""
 
 from reranker.errors import Conflict
+from reranker.events import Consent, Erasure, Event, Search, TaskProfile, Visit
 
 FORMAT = 1
+# What is left of an erased event has the kind "x".
+KINDS: dict[type[Event], str] = {Search: "s", Visit: "v", TaskProfile: "p", Consent: "c", Erasure: "e"}
+
+
+def user_and_search(event: Event) -> tuple[str | None, str | None]:
+    """The person and the search that an event can be looked up by."""
+    return getattr(event, "user", None), event.id if type(event) is Search else getattr(event, "search", None)
 
 
 def check_format(found: int, where: str) -> None:

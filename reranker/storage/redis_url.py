@@ -49,7 +49,7 @@ def _parse(url: str) -> RedisUrl:
     sentinel = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
     if options.keys() - (TLS_OPTIONS if tls else set()) or (mode == "cluster" and db) or (not mode and addresses[1:]):
         raise ValueError
-    username, _, password = map(unquote, credentials.partition(":"))
+    username, password = map(unquote, (credentials or ":").split(":", 1))
     own = {"username": username or None, "password": password or None, "db": db}
     return RedisUrl(mode, addresses, service, tls, options | own, options | sentinel)
 

@@ -143,7 +143,10 @@ class SqliteCache:
             values = self._values if self._values and self._values.path in kept else self._open_values()
             paths = {id: self._files.path(id) for id in self._files.ids()}
             self._generations = {id: kept.get(path) or Database(path, immutable=True) for id, path in paths.items()}
-            self._inodes = {db: self._inodes.get(db) or _inodes(db) for db in (values, *self._generations.values())}
+            known = self._inodes
+            self._inodes = {db: known.get(db) or _inodes(db) for db in (values, *self._generations.values())}
+            for database in known.keys() - self._inodes.keys():
+                database.close()
             self._values, self._surveyed = values, modified if settled else None
             return values
 

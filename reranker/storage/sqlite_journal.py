@@ -4,14 +4,15 @@ import secrets
 import sqlite3
 import struct
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import msgspec
 
 from reranker.errors import Conflict, NotFound, Unavailable
 from reranker.events import (
@@ -19,9 +20,7 @@ from reranker.events import (
     Erasure,
     Event,
     Feedback,
-    Search,
     TaskProfile,
-    Visit,
     decode_event,
     encode_event,
     in_utc,
@@ -29,25 +28,26 @@ from reranker.events import (
 )
 from reranker.storage.batches import batched
 from reranker.storage.files import GenerationFiles, flush
-from reranker.storage.journal_format import FORMAT, check_format
+from reranker.storage.journal_format import FORMAT, KINDS, check_format, user_and_search
 from reranker.storage.sqlite import Database, error_code, failing_as_unavailable, padded
 
 APPLICATION_ID = int.from_bytes(b"Rrnk")
-KINDS: dict[type[Event], str] = {Search: "s", Visit: "v", TaskProfile: "p", Consent: "c", Erasure: "e"}  # x: erased.
-CHOICE = "kind IN ('p', 'c', 'e')"
-# `person` and `search` are digests: they are short, and they keep names and queries out of the indices.
+CHOICE = "kind IN ('p', 'c', 'e')"  # See KINDS.
+# `search` and `person` are digests: they are short, and they keep names and queries out of the indices. An index costs
+# a page write for every event, so one serves both to find a search's events and to turn away repeats.
 SCHEMA = (
-    "CREATE TABLE events (fingerprint BLOB NOT NULL UNIQUE, kind TEXT, time REAL, person BLOB, search BLOB, body BLOB)",
-    "CREATE INDEX by_person ON events (person, kind, time) WHERE person IS NOT NULL",
-    "CREATE INDEX by_search ON events (search) WHERE search IS NOT NULL",
+    "CREATE TABLE events (search INT NOT NULL, fingerprint INT, person INT, kind TEXT, time REAL, body BLOB)",
+    "CREATE UNIQUE INDEX by_search ON events (search, fingerprint)",
+    "CREATE INDEX by_person ON events (person, kind, time)",
     f"CREATE INDEX choices ON events (kind) WHERE {CHOICE}",
     "CREATE TABLE named (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     "CREATE TABLE journal (identity TEXT NOT NULL, rows_moved INTEGER NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+NOBODY = 1 << 62  # As `person`. Every key has this bit set, so that all take the same room in a row.
 BATCH = 256  # Rows in one statement. Each call into SQLite gives up the GIL, and must queue to get it back.
-NO_ROW = (None,) * 6  # Padding, which INSERT OR IGNORE drops for want of a fingerprint.
+NO_ROW = (None,) * 6  # Padding, which INSERT OR IGNORE drops for want of a search.
 SMALL_CACHE, LARGE_CACHE = "PRAGMA cache_size = -2000", "PRAGMA cache_size = -400000"  # In kilobytes.
 READERS_PATIENCE = 60.0  # Seconds that an erasure waits for readers of the old pages.
 
@@ -68,6 +68,7 @@ class SqliteJournal:
 
     def append(self, events: Iterable[Event]) -> int:
         now = datetime.now(UTC)
+        key = lru_cache(1 << 16)(_key)  # People recur, and a visit soon follows its search.
         stored = 0
         with self._database.transaction() as connection:
             number = 0
@@ -75,7 +76,7 @@ class SqliteJournal:
                 for number, batch in enumerate(batched(events, BATCH)):
                     if number == 4:  # An import: its indices must stay in memory, or each row would cost a write.
                         connection.execute(LARGE_CACHE)
-                    stored += _insert(connection, [_row(*seal(event, now)) for event in batch])
+                    stored += _insert(connection, batch, now, key)
                 connection.commit()
             finally:
                 if number >= 4:
@@ -97,8 +98,8 @@ class SqliteJournal:
         )
 
     def of_searches(self, ids: Collection[str]) -> list[Feedback]:
-        batches = batched({_key(id) for id in ids}, BATCH)
-        return [event for keys in batches for event in self._select(f"search IN ({','.join('?' * len(keys))})", keys)]
+        keys = msgspec.json.encode([_key(id) for id in ids]).decode()
+        return self._select("kind IN ('s', 'v') AND search IN (SELECT value FROM json_each(?))", (keys,))
 
     def choices(self) -> list[Consent | Erasure | TaskProfile]:
         return self._select(CHOICE)
@@ -107,11 +108,11 @@ class SqliteJournal:
         # Rows are overwritten at their own length. A row that moves can leave a copy in the free space of its page.
         with self._database.transaction() as connection:
             erased = connection.execute(
-                """UPDATE events SET kind = 'x', body = zeroblob(length(body)),
-                    person = zeroblob(length(person)), search = zeroblob(length(search))
-                WHERE person = ?1 AND kind IN ('s', 'v', 'p') OR person IS NULL AND kind = 'v'
-                    AND search IN (SELECT search FROM events WHERE person = ?1 AND kind = 's')""",
-                (_key(user),),
+                """UPDATE events SET kind = 'x', person = ?2, body = zeroblob(length(body)) WHERE rowid IN (
+                    SELECT rowid FROM events WHERE person = ?1 AND kind IN ('s', 'v', 'p') UNION ALL
+                    SELECT visit.rowid FROM events AS own CROSS JOIN events AS visit INDEXED BY by_search USING (search)
+                    WHERE own.person = ?1 AND own.kind = 's' AND visit.person = ?2 AND visit.kind = 'v')""",
+                (_key(user), NOBODY),
             ).rowcount
         [(moves,)] = self._database.query("SELECT rows_moved FROM journal")
         if moves:  # Expiry has moved rows, so only a rewrite is sure to remove every copy.
@@ -196,32 +197,30 @@ def _marks(connection: sqlite3.Connection) -> list[int]:
     return list(connection.execute(sql).fetchall()[0])
 
 
-def _key(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=8).digest()
+def _key(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1 | NOBODY
 
 
-def _row(fingerprint: str, event: Event) -> tuple[object, ...]:
-    user = getattr(event, "user", None)
-    search = event.id if type(event) is Search else getattr(event, "search", None)
-    kind = KINDS[type(event)]
-    return (
-        bytes.fromhex(fingerprint),
-        kind,
-        event.timestamp,
-        user and _key(user),
-        search and _key(search),
-        encode_event(event),
-    )
+def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime, key: Callable[[str], int]) -> int:
+    cells: list[object] = []
+    for unsealed in events:
+        fingerprint, event = seal(unsealed, now)
+        user, search = user_and_search(event)
+        cells += (
+            key(search or fingerprint),
+            int(fingerprint[:15], 16),
+            key(user) if user else NOBODY,
+            KINDS[type(event)],
+            event.timestamp,
+            bytearray(encode_event(event)),  # sqlite3 looks for an adapter for bytes, which costs more than a copy.
+        )
+    rows = padded(len(events))
+    return connection.execute(_insert_statement(rows), [*cells, *NO_ROW * (rows - len(events))]).rowcount
 
 
 @lru_cache
 def _insert_statement(rows: int) -> str:
     return "INSERT OR IGNORE INTO events VALUES " + ",".join(["(?,?,?,?,?,?)"] * rows)
-
-
-def _insert(connection: sqlite3.Connection, rows: list[tuple[object, ...]]) -> int:
-    rows += [NO_ROW] * (padded(len(rows)) - len(rows))
-    return connection.execute(_insert_statement(len(rows)), list(chain.from_iterable(rows))).rowcount
 
 
 def _read_chunks(file: BinaryIO, path: Path) -> Iterator[bytes]:

@@ -1,0 +1,134 @@
+import json
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+from reranker.engines.connection import Connection, Reply
+from reranker.errors import Conflict, Unavailable
+from reranker.events import Search, Visit
+from reranker.settings import Settings
+from reranker.storage import cluster_index, cluster_journal, open_journal
+from reranker.storage.cluster_journal import ClusterJournal
+from tests import servers
+
+VISITS = [Visit(id=f"v{n}", time=datetime(2026, 3, 2, tzinfo=UTC), user="ana", doc="d") for n in range(3)]
+
+
+class Tampering(Connection):
+    """A real connection whose replies can be altered, for faults that one healthy node cannot be made to show."""
+
+    path, alter = "", None
+
+    def send(self, method, target, *rest):
+        reply = super().send(method, target, *rest)
+        if not (self.alter and self.path in target and method == "POST"):
+            return reply
+        body = json.loads(reply.body)
+        self.alter(body)
+        return Reply(body.get("status", reply.status), reply.headers, json.dumps(body).encode())
+
+
+@pytest.fixture
+def link(cluster_url):
+    with closing(Tampering(Settings(cluster_url=(cluster_url,)))) as link:
+        yield link
+
+
+@pytest.fixture
+def journal(link, index_name):
+    return ClusterJournal(link, index_name)
+
+
+def documents(connection, index):
+    connection.call("POST", f"/{index}/_refresh")
+    return connection.call("GET", f"/{index}/_search", params={"size": 100})["hits"]["hits"]
+
+
+def test_it_opens_without_a_cluster():
+    settings = Settings(journal="cluster", cluster_url=(f"http://127.0.0.1:{servers.free_port()}",))
+    with closing(open_journal(settings)) as journal, pytest.raises(Unavailable):
+        journal.append(VISITS)
+
+
+def test_a_search_of_every_index_does_not_reach_it(journal, connection, index_name):
+    journal.append(VISITS)
+    assert len(documents(connection, index_name)) == 3
+    assert documents(connection, f"{index_name}*") == []
+
+
+@pytest.mark.parametrize(("meta", "message"), [({}, "not a reranker journal"), ({"reranker": {"format": 2}}, "newer")])
+def test_an_index_that_we_cannot_read_is_refused_untouched(journal, connection, index_name, meta, message):
+    connection.call("PUT", f"/{index_name}", {"mappings": {"_meta": meta}})
+    with pytest.raises(Conflict, match=message):
+        journal.append(VISITS)
+    assert documents(connection, index_name) == []
+
+
+def test_a_deleted_index_comes_back_as_a_new_journal(journal, connection, index_name):
+    identity = journal.identity
+    connection.call("DELETE", f"/{index_name}-1")
+    with pytest.raises(Unavailable):
+        journal.append(VISITS)
+    assert journal.append(VISITS) == 3
+    assert journal.identity != identity
+
+
+def test_a_write_that_is_refused_is_not_acknowledged(journal, link, connection, index_name):
+    def block(value):
+        connection.call("PUT", f"/{index_name}/_settings", {"index.blocks.write": value})
+
+    journal.append(VISITS[:1])
+    block(True)
+    with pytest.raises(Unavailable, match="cluster_block_exception"):
+        journal.append(VISITS)
+    block(False)
+    assert journal.append(VISITS) == 2
+
+    rejection = {"status": 429, "error": {"type": "rejected_execution_exception", "reason": "the queue is full"}}
+    for alter in (lambda body: body.update(rejection), lambda body: body["items"][1]["create"].update(rejection)):
+        link.path, link.alter = "/_bulk", alter
+        with pytest.raises(Unavailable, match="429"):
+            journal.append(VISITS)
+
+
+def test_a_partial_result_is_an_error_and_not_a_short_log(journal, link, monkeypatch):
+    monkeypatch.setattr(cluster_index, "PAGE", 2)
+    journal.append(VISITS)
+    for link.path, link.alter in [
+        ("/_refresh", lambda body: body["_shards"].update(failed=1)),
+        ("/_search?", lambda body: body.update(timed_out=True)),
+        ("/_search?", lambda body: body["_shards"].update(successful=0)),
+        ("/_search/scroll", lambda body: body["_shards"].update(failed=1)),
+        ("/_search/scroll", lambda body: body["hits"].update(hits=[])),
+    ]:
+        with pytest.raises(Unavailable):
+            list(journal.events())
+    link.alter = None
+    assert len(list(journal.events())) == 3
+
+
+def test_an_erased_event_leaves_only_its_fingerprint(journal, connection, index_name):
+    journal.append([Search(id="s", user="ana", query="leave"), Visit(search="s", doc="d")])
+    journal.erase("ana")
+    assert [hit["_source"] for hit in documents(connection, index_name)] == [{"kind": "x"}] * 2
+
+
+def test_a_damaged_or_missing_chunk_is_noticed(journal, connection, index_name):
+    journal.save_generation("g", [b"chunk"])
+    [id] = [hit["_id"] for hit in documents(connection, index_name) if hit["_source"]["kind"] == "chunk"]
+    for method, body in (("PUT", {"data": "AAAA"}), ("DELETE", None)):
+        connection.call(method, f"/{index_name}/_doc/{id}", body)
+        with pytest.raises(Unavailable, match="damaged"):
+            list(journal.load_generation("g"))
+
+
+def test_no_chunk_outlives_its_use(journal, connection, index_name, monkeypatch):
+    with pytest.raises(ZeroDivisionError):
+        journal.save_generation("died", (bytes(1 // n) for n in (1, 0)))
+    for id in ("kept", "kept", "deleted"):
+        journal.save_generation(id, [b"a", b"b"])
+    monkeypatch.setattr(cluster_journal, "ABANDONED_AFTER", 0)
+    journal.delete_generation("deleted")
+    assert len(documents(connection, index_name)) == 3
+    assert list(journal.load_generation("kept")) == [b"a", b"b"]
