@@ -28,14 +28,15 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires);
 """
-VALUES = "SELECT key, value FROM entries WHERE expires > ? AND key IN ({})"
-RECORDS = "SELECT key, value FROM records WHERE key IN ({})"
+# A key is a column of the result and not a row, since each row gives up the GIL and must queue to get it back.
+VALUE = "(SELECT value FROM entries WHERE expires > ?1 AND key = ?) v"
+RECORD = "(SELECT value FROM records WHERE key = ?) v"
 SWAP = """INSERT OR REPLACE INTO entries SELECT ?1, ?2, ?3
     WHERE (SELECT value FROM entries WHERE key = ?1 AND expires > ?4) IS ?5"""
 SWEEP = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ? LIMIT ?)"
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CANTOPEN}
 
-MAX_KEYS = 512  # In one statement.
+MAX_KEYS = 128  # In one statement.
 WRITE_TIMEOUT = 2.0
 SWEEP_SECONDS, SWEEP_ROWS = 1.0, 500  # So that no one write pays for much.
 CLOCK_TICK_NS = 20_000_000  # Two changes this close together can leave a folder with one modification time.
@@ -55,7 +56,7 @@ class SqliteCache:
     def read(
         self, keys: Sequence[str], generation: str = "", records: Sequence[str] = ()
     ) -> tuple[list[bytes | None], list[bytes | None]]:
-        values = self._with_values(lambda database: _look_up(database, VALUES, keys, time.time()))
+        values = self._with_values(lambda database: _look_up(database, VALUE, keys, time.time()))
         return values, self._records(generation, records) if records else []
 
     def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
@@ -100,7 +101,7 @@ class SqliteCache:
     def _records(self, generation: str, keys: Sequence[str]) -> list[bytes | None]:
         if database := self._generations.get(generation):
             try:
-                return _look_up(database, RECORDS, keys)
+                return _look_up(database, RECORD, keys)
             except Unavailable as error:
                 self._discard_if_damaged(database, error)
         return [None] * len(keys)
@@ -212,13 +213,13 @@ def _expiry(seconds: float | None) -> float:
 
 
 @lru_cache
-def _statement(template: str, count: int) -> tuple[str, tuple[None, ...]]:
+def _statement(column: str, count: int) -> tuple[str, tuple[None, ...]]:
     """A statement with room for `count` keys, and the padding that fills the rest of it."""
-    return template.format(",".join("?" * padded(count))), (None,) * (padded(count) - count)
+    return "SELECT " + ",".join([column] * padded(count)), (None,) * (padded(count) - count)
 
 
-def _look_up(database: Database, template: str, keys: Sequence[str], *first: float) -> list[bytes | None]:
+def _look_up(database: Database, column: str, keys: Sequence[str], *first: float) -> list[bytes | None]:
     if not 0 < len(keys) <= MAX_KEYS:
-        return [value for batch in batched(keys, MAX_KEYS) for value in _look_up(database, template, batch, *first)]
-    sql, padding = _statement(template, len(keys))
-    return list(map(dict(database.query(sql, (*first, *keys, *padding))).get, keys))
+        return [value for batch in batched(keys, MAX_KEYS) for value in _look_up(database, column, batch, *first)]
+    sql, padding = _statement(column, len(keys))
+    return list(database.query(sql, (*first, *keys, *padding))[0][: len(keys)])

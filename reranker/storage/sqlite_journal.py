@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 import struct
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -68,7 +68,6 @@ class SqliteJournal:
 
     def append(self, events: Iterable[Event]) -> int:
         now = datetime.now(UTC)
-        key = lru_cache(1 << 16)(_key)  # People recur, and a visit soon follows its search.
         stored = 0
         with self._database.transaction() as connection:
             number = 0
@@ -76,7 +75,7 @@ class SqliteJournal:
                 for number, batch in enumerate(batched(events, BATCH)):
                     if number == 4:  # An import: its indices must stay in memory, or each row would cost a write.
                         connection.execute(LARGE_CACHE)
-                    stored += _insert(connection, batch, now, key)
+                    stored += _insert(connection, batch, now)
                 connection.commit()
             finally:
                 if number >= 4:
@@ -201,15 +200,15 @@ def _key(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1 | NOBODY
 
 
-def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime, key: Callable[[str], int]) -> int:
+def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime) -> int:
     cells: list[object] = []
     for unsealed in events:
         fingerprint, event = seal(unsealed, now)
         user, search = user_and_search(event)
         cells += (
-            key(search or fingerprint),
+            _key(search or fingerprint),
             int(fingerprint[:15], 16),
-            key(user) if user else NOBODY,
+            _key(user) if user else NOBODY,
             KINDS[type(event)],
             event.timestamp,
             bytearray(encode_event(event)),  # sqlite3 looks for an adapter for bytes, which costs more than a copy.
