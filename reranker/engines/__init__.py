@@ -1,0 +1,1 @@
+"""Where the documents are: the user's cluster, or an embedded index."""

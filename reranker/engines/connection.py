@@ -1,0 +1,150 @@
+"""The one way to the cluster: Elasticsearch 7.17 to 9, or OpenSearch."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+import msgspec
+from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders, NodeConfig, TransportError
+from elastic_transport._node import NodeApiResponse
+from elasticsearch import ApiError, Elasticsearch
+
+from reranker.engines.nodes import Nodes, Response
+from reranker.errors import InvalidInput, RerankerError, Unavailable
+from reranker.settings import Settings
+
+JSON = {"accept": "application/json", "content-type": "application/json"}
+_VERSIONED_MEDIA_TYPE = re.compile(r"vnd\.elasticsearch\+|;\s*compatible-with=\d+")
+
+
+class ClusterError(RerankerError):
+    """The cluster's refusal, with its own status and body, so that it can be passed on as it came."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        self.status, self.body = status, body
+        self.type, reason = _explanation(body)
+        super().__init__(f"The cluster answered {status}: {reason}")
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]  # Looked up in any case. Length and encoding are as sent, not as `body` now is.
+    body: bytes
+
+    def json(self) -> Any:
+        """The decoded body of a success. Anything else raises."""
+        if self.status >= 300:
+            raise ClusterError(self.status, self.body)
+        try:
+            return msgspec.json.decode(self.body) if self.body else None
+        except msgspec.DecodeError as error:
+            raise Unavailable("The cluster's reply is not JSON. Check `cluster_url`.") from error
+
+
+class Connection:
+    """Safe to share between threads. Only `client`, and `call` without `credentials`, use the service's own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._nodes = Nodes(settings)
+        self._own_credentials = authorization(settings.cluster_auth) or self._nodes.url_credentials
+        self.client = _client(self, self._own_credentials)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        credentials: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """JSON in and out. `credentials` are headers to send in place of the service's own: {} is anonymous."""
+        if params:
+            spelled = {name: str(value).lower() if isinstance(value, bool) else value for name, value in params.items()}
+            path = f"{path}?{urlencode(spelled)}"
+        headers = {**JSON, **(self._own_credentials if credentials is None else credentials)}
+        return self.send(method, path, None if body is None else msgspec.json.encode(body), headers, timeout).json()
+
+    def send(
+        self,
+        method: str,
+        target: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] = JSON,
+        timeout: float | None = None,
+    ) -> Reply:
+        """Bytes in and out, whatever the status. `target` is a quoted path and query. A gzip reply is inflated."""
+        response = self._nodes.request(method, target, body, headers, timeout, stream=False)
+        return Reply(response.status, response.headers, response.data)
+
+    def stream(
+        self, method: str, target: str, body: bytes | Iterable[bytes] | None, headers: Mapping[str, str]
+    ) -> Response:
+        """As `send`, with neither body held or inflated. Read the reply's `stream()`, then `release_conn()`."""
+        return self._nodes.request(method, target, body, headers, None, stream=True)
+
+    def close(self) -> None:
+        self._nodes.close()
+
+
+def authorization(setting: str | None) -> dict[str, str]:
+    """The header for "name:password", "ApiKey ..." or "Bearer ..."."""
+    if not setting:
+        return {}
+    if re.fullmatch(r"(?i:ApiKey|Bearer) +[!-~]+", setting.strip()):
+        return {"authorization": setting.strip()}
+    if ":" in setting:
+        return {"authorization": f"Basic {b64encode(setting.encode()).decode()}"}
+    raise InvalidInput('Credentials for the cluster must be "name:password", "ApiKey ..." or "Bearer ...".')
+
+
+def plain_media_type(header: str) -> str:
+    """The official clients' versioned media type as the plain one, which every server takes."""
+    return _VERSIONED_MEDIA_TYPE.sub("", header)
+
+
+def segment(name: str) -> str:
+    """An index expression or an id as one segment of a path."""
+    return quote(name, safe="*,") if name.strip(".") else name.replace(".", "%2E")
+
+
+@contextmanager
+def cluster_errors() -> Iterator[None]:
+    """Raises the refusals that `Connection.client` meets as `ClusterError`."""
+    try:
+        yield
+    except ApiError as error:
+        raise ClusterError(error.status_code, msgspec.json.encode(error.body)) from error
+    except TransportError as error:
+        raise Unavailable(f"The cluster's reply could not be read: {type(error).__name__}") from error
+
+
+def _explanation(body: bytes) -> tuple[str, str]:
+    """An error's type, and its deepest reason: the outer one is often just "all shards failed"."""
+    try:
+        error = msgspec.json.decode(body)["error"]
+        return error["type"], (error.get("root_cause") or [error])[0]["reason"]
+    except (msgspec.DecodeError, LookupError, TypeError):
+        return "cluster_exception", body[:300].decode(errors="replace")
+
+
+def _client(connection: Connection, credentials: Mapping[str, str]) -> Elasticsearch:
+    """The official client, sending through `connection`, which picks the node and decides what to retry."""
+
+    class Node(BaseNode):
+        def perform_request(
+            self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = None
+        ) -> NodeApiResponse:
+            plain = {name: plain_media_type(headers[name]) for name in JSON if name in headers}
+            timeout = request_timeout if isinstance(request_timeout, int | float) else None
+            reply = connection.send(method, target, body, HttpHeaders({**headers, **plain}), timeout)
+            # The client refuses a server that lacks this header, as OpenSearch does.
+            vouched = HttpHeaders({**reply.headers, "x-elastic-product": "Elasticsearch"})
+            return NodeApiResponse(ApiResponseMeta(reply.status, "1.1", vouched, 0.0, self.config), reply.body)
+
+    unused = NodeConfig("http", "localhost", 9200)
+    return Elasticsearch([unused], node_class=Node, headers=credentials, max_retries=0, meta_header=False)

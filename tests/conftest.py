@@ -1,0 +1,89 @@
+"""Fixtures for the whole suite. A server starts when a test first asks for it."""
+
+import os
+import threading
+from contextlib import ExitStack, closing
+from functools import cache
+from uuid import uuid4
+from xmlrpc.client import ServerProxy
+from xmlrpc.server import SimpleXMLRPCServer
+
+import hypothesis
+import pytest
+
+from reranker.settings import Settings
+from tests import servers
+
+hypothesis.settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("repeatable")
+
+# A developer's own settings must not point the tests at a real installation.
+for variable in list(os.environ):
+    if variable.startswith("RERANKER_") and not variable.startswith("RERANKER_TEST_"):
+        del os.environ[variable]
+
+CLUSTER_KEEPER = pytest.StashKey[str]()
+
+
+def pytest_configure(config):
+    """The main process keeps the one cluster, since it outlives every xdist worker. They ask it for the URL."""
+    if hasattr(config, "workerinput"):
+        config.stash[CLUSTER_KEEPER] = config.workerinput["cluster_keeper"]
+        return
+    running = ExitStack()
+    config.add_cleanup(running.close)
+    keeper = running.enter_context(SimpleXMLRPCServer(("127.0.0.1", 0), logRequests=False))
+    keeper.register_function(cache(lambda: running.enter_context(servers.cluster())), "url")
+    threading.Thread(target=keeper.serve_forever, args=[0.05], daemon=True).start()
+    running.callback(keeper.shutdown)
+    config.stash[CLUSTER_KEEPER] = f"http://127.0.0.1:{keeper.server_address[1]}"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["cluster_keeper"] = node.config.stash[CLUSTER_KEEPER]
+
+
+@pytest.fixture(scope="session")
+def cluster_url(pytestconfig):
+    with ServerProxy(pytestconfig.stash[CLUSTER_KEEPER]) as keeper:
+        return keeper.url()
+
+
+@pytest.fixture(scope="session")
+def connection(cluster_url):
+    from reranker.engines.connection import Connection
+
+    with closing(Connection(Settings(cluster_url=(cluster_url,)))) as connection:
+        yield connection
+
+
+@pytest.fixture
+def index_name(connection):
+    """Unique to the test. Indices whose names start with it, or with a dot and it, are deleted afterwards."""
+    name = f"test-{uuid4().hex[:12]}"
+    yield name
+    # By name, since Elasticsearch refuses to delete by wildcard.
+    for index in connection.call("GET", f"/{name}*,.{name}*/_settings", params={"expand_wildcards": "all"}):
+        connection.call("DELETE", f"/{index}")
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    """Shared between tests, which keep apart by `redis_prefix`."""
+    with servers.redis_server() as server:
+        yield server.url
+
+
+@pytest.fixture
+def redis_prefix():
+    return f"test-{uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def own_redis():
+    """A Redis for this test alone, with `url`, `client`, `stop()`, `restart()` and `hung()`."""
+    with servers.redis_server() as server:
+        yield server
