@@ -2,10 +2,10 @@
 
 import re
 import ssl
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
+from time import monotonic
 
 from elastic_transport import HttpHeaders, NodeConfig, Urllib3HttpNode
 from elastic_transport.client_utils import url_to_node_config
@@ -86,7 +86,7 @@ class Nodes:
                     break
                 node.fault = fault
                 waited = slow or type(error) is ConnectTimeoutError
-                node.rests_until = time.monotonic() + (REST_SECONDS if waited or len(self._nodes) > 1 else 0)
+                node.rests_until = monotonic() + (REST_SECONDS if waited or len(self._nodes) > 1 else 0)
                 if not (isinstance(error, ConnectTimeoutError) or _is_repeatable(method, target, body)):
                     break
             else:
@@ -104,7 +104,7 @@ class Nodes:
         for node in self._nodes[turn:] + self._nodes[:turn]:
             if not node.rests_until:
                 yield node
-            elif node.rests_until <= (now := time.monotonic()):
+            elif node.rests_until <= (now := monotonic()):
                 node.rests_until = now + REST_SECONDS  # One request finds out; the rest do not queue behind it.
                 yield node
 

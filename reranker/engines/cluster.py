@@ -1,0 +1,243 @@
+"""The cluster as an engine. Searches run a stored template, with the caller's credentials."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+from elasticsearch.helpers import ScanError, scan, streaming_bulk
+
+from es_setup import document_index
+from reranker.documents import Document, Hit, split_key
+from reranker.engines import templates
+from reranker.engines.collections import Aliases, Collections
+from reranker.engines.connection import JSON, ClusterError, Connection, cluster_errors, segment
+from reranker.engines.engine import Access, Filter, Matches, TextSearch
+from reranker.engines.fields import Fields
+from reranker.engines.templates import Body
+from reranker.errors import InvalidInput, NotFound, Unavailable
+from reranker.events import MAX_HITS
+from reranker.settings import Settings
+
+RENDERING_SECONDS = 10  # A changed template takes effect within this time.
+ALIAS_SECONDS = 1.0  # The longest wait for a look-up of aliases.
+BATCH = 500  # Ids in one query.
+COPIES = 10  # How many indices of a collection may hold one id.
+NDJSON = {**JSON, "content-type": "application/x-ndjson"}
+
+log = logging.getLogger(__name__)
+
+
+class ClusterEngine:
+    def __init__(self, settings: Settings) -> None:
+        self.connection = Connection(settings)
+        self._settings = settings
+        self._fields = Fields(settings)
+        self._collections = Collections(settings, self._read_aliases)
+        self._render = lru_cache(maxsize=256)(self._render_afresh)
+        self.keys = self._collections.keys
+        self.document = self._fields.document
+
+    def search(self, search: TextSearch, access: Access) -> Matches:
+        if min(search.start, search.size) < 0 or search.start + search.size > MAX_HITS:
+            raise InvalidInput(f"A page must lie within the first {MAX_HITS:,} hits.")
+        fields = {"title_field": self._settings.title_field, "body_field": self._settings.body_field}
+        params, texts = templates.held_back(search.query, {**search.params, **fields})
+        request = msgspec.json.encode({"id": search.template or self._settings.template, "params": params})
+        rendered = self._render(request, tuple(access.credentials.items()), time.monotonic() // RENDERING_SECONDS)
+        filters = [*search.filters, *_permission(access)]
+
+        body = templates.filled(rendered, texts)
+        bodies = [templates.restricted(body, filters) | {"from": search.start, "size": search.size}]
+        bodies[0]["track_total_hits"] = True
+        if search.sort != "relevance":
+            bodies[0].pop("rescore", None)
+            bodies[0] |= {"sort": [self._order(search.sort), "_score"], "track_scores": True}
+        wanted = search.also[:BATCH]
+        if wanted and (textless := templates.whatever_the_text(rendered)):
+            unmatched = [self._with_ids(wanted), {"bool": {"must_not": body["query"]}}]
+            extra = templates.restricted(templates.filled(textless, texts), filters + unmatched)
+            bodies.append(extra | {"from": 0, "size": COPIES * len(wanted)})
+
+        found, *more = self._search(search.index or self._settings.index, bodies, access.credentials)
+        return Matches(found["total"]["value"], found["hits"], self._in_order(wanted, more[0]["hits"]) if more else [])
+
+    def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
+        return self._in_order(keys, list(self._lookup(keys, _permission(access), access.credentials, source=True)))
+
+    def similar(self, hit: Hit, size: int, access: Access) -> list[Hit]:
+        [key] = self.keys([hit])
+        document = self.document(hit)
+        like = {
+            "fields": [self._settings.title_field, self._settings.body_field],
+            "like": f"{document['title']} {document['body']}"[:20_000],
+            "min_term_freq": 1,
+            "min_doc_freq": 1,
+            "minimum_should_match": 1,
+        }
+        query = {"must": {"more_like_this": like}, "filter": _permission(access), "must_not": self._with_ids([key])}
+        return self._within(split_key(key)[0], {"query": {"bool": query}, "size": size}, access.credentials)
+
+    def index(self, documents: Iterable[Document]) -> int:
+        """The cluster has no transactions: what it accepts stays, and what it rejects is reported."""
+        index = self._settings.index
+        actions = (
+            {"_index": index, "_id": id, "_source": source} for id, source in map(self._fields.source, documents)
+        )
+        self._create_index()
+        count, rejected = 0, []
+        with cluster_errors():
+            for stored, item in streaming_bulk(self.connection.client, actions, raise_on_error=False, max_retries=3):
+                count += stored
+                if not stored:
+                    rejected.append(item["index"])
+        self.connection.call("POST", f"/{segment(index)}/_refresh")
+        if rejected:
+            reasons = "; ".join(f"{item['_id']}: {item['error'].get('reason')}" for item in rejected[:3])
+            fault = InvalidInput if all(item["status"] == 400 for item in rejected) else Unavailable
+            raise fault(f"The cluster stored {count:,} documents and rejected {len(rejected):,}. {reasons}")
+        return count
+
+    def corpus(self, wanted: Collection[str], others: int) -> Iterator[tuple[str, Document]]:
+        self._collections.refresh()
+        missing = set(wanted)
+        for hit in self._lookup(sorted(wanted), [], None, source=self._fields.used):
+            if (key := self.keys([hit])[0]) in missing:
+                missing.remove(key)
+                yield key, self.document(hit)
+        collections = dict.fromkeys([self._settings.index, *sorted({split_key(key)[0] for key in wanted})])
+        seen = set(wanted)
+        yield from islice(chain.from_iterable(self._unseen(name, seen) for name in collections), others)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _render_afresh(self, request: bytes, credentials: tuple[tuple[str, str], ...], _period: float) -> Body:
+        try:
+            reply = self.connection.send("POST", "/_render/template", request, JSON | dict(credentials)).json()
+        except ClusterError as error:
+            if error.status == 404:
+                name = msgspec.json.decode(request)["id"]
+                raise NotFound(
+                    f"The cluster has no search template {name!r}. `reranker setup` installs ours."
+                ) from error
+            raise
+        body: Body = reply["template_output"]
+        if "highlight" in body:
+            body["highlight"] = templates.with_safe_highlights(body["highlight"])
+        if self._settings.id_field and "_source" in body:
+            body["fields"] = [*body.get("fields", []), self._settings.id_field]
+        return body
+
+    def _order(self, sort: str) -> Body:
+        if sort == "date":
+            return {self._settings.date_field: {"order": "desc", "unmapped_type": "date"}}
+        return {f"{self._settings.title_field}.keyword": {"order": "asc", "unmapped_type": "keyword"}}
+
+    def _search(self, index: str, bodies: list[Body], credentials: Mapping[str, str]) -> list[Body]:
+        """The `hits` member of each search's reply, in one round trip."""
+        if len(bodies) == 1:
+            return [
+                _whole(self.connection.call("POST", f"/{segment(index)}/_search", *bodies, credentials=credentials))
+            ]
+        lines = msgspec.json.Encoder().encode_lines(chain.from_iterable(({}, body) for body in bodies))
+        reply = self.connection.send("POST", f"/{segment(index)}/_msearch", lines, {**NDJSON, **credentials})
+        return [_whole(response) for response in reply.json()["responses"]]
+
+    def _within(self, collection: str, body: Body, credentials: Mapping[str, str] | None) -> list[Hit]:
+        """A collection that is gone, or closed to the caller, has no hits."""
+        if not (indices := self._collections.indices(collection)):
+            return []
+        path = f"/{segment(','.join(indices))}/_search?ignore_unavailable=true"
+        try:
+            hits: list[Hit] = _whole(self.connection.call("POST", path, body, credentials=credentials))["hits"]
+        except ClusterError as error:
+            if error.status not in (403, 404):
+                raise
+            if credentials is None:
+                log.warning("Cannot read the collection %s. %s", collection, error)
+            return []
+        return hits
+
+    def _lookup(
+        self, keys: Sequence[str], filters: list[Filter], credentials: Mapping[str, str] | None, source: object
+    ) -> Iterator[Hit]:
+        by_collection = defaultdict(list)
+        for key in keys:
+            by_collection[split_key(key)[0]].append(key)
+        for collection, members in by_collection.items():
+            for start in range(0, len(members), BATCH):
+                batch = members[start : start + BATCH]
+                query = {"bool": {"filter": [self._with_ids(batch), *filters]}}
+                body = {"query": query, "size": COPIES * len(batch), "_source": source}
+                yield from self._in_order(batch, self._within(collection, body, credentials))
+
+    def _unseen(self, collection: str, seen: set[str]) -> Iterator[tuple[str, Document]]:
+        if not self._within(collection, {"size": 1, "_source": False}, None):
+            return
+        indices = self._collections.indices(collection)
+        hits = scan(self.connection.client, {"_source": self._fields.used}, index=indices, ignore_unavailable=True)
+        try:
+            with cluster_errors():
+                for hit in hits:
+                    if (key := self.keys([hit])[0]) not in seen:
+                        seen.add(key)
+                        yield key, self.document(hit)
+        except ScanError as error:
+            raise Unavailable(f"The cluster could read only part of {collection}: {error}") from error
+
+    def _with_ids(self, keys: Sequence[str]) -> Filter:
+        ids = [split_key(key)[1] for key in keys]
+        ways: list[Filter] = [{"ids": {"values": [id for id in ids if id]}}]
+        if field := self._settings.id_field:
+            # Lenient matches, since `terms` fails outright on a numeric field if any one id is not a number.
+            ways += [{"match": {field: {"query": id, "analyzer": "keyword", "lenient": True}}} for id in ids]
+            ways.append({"terms": {f"{field}.keyword": ids}})
+        return {"bool": {"should": ways}}
+
+    def _in_order(self, keys: Sequence[str], hits: list[Hit]) -> list[Hit]:
+        """One hit for each key that has any. After a rollover, the later index has the later name and wins."""
+        hits = sorted(hits, key=lambda hit: hit["_index"])
+        by_key = dict(zip(self.keys(hits), hits, strict=True))
+        return [by_key[key] for key in dict.fromkeys(keys) if key in by_key]
+
+    def _create_index(self) -> None:
+        path = f"/{segment(self._settings.index)}"
+        try:
+            self.connection.call("HEAD", path)
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+            try:
+                self.connection.call("PUT", path, document_index(self._settings))
+            except ClusterError as refusal:
+                if refusal.type != "resource_already_exists_exception":
+                    raise
+
+    def _read_aliases(self) -> Aliases:
+        indices = self.connection.call("GET", "/_alias/*", timeout=ALIAS_SECONDS)
+        # A filtered alias shows only part of its index, so it comes last as a name for the whole.
+        return {
+            index: [name for _, name in sorted(("filter" in alias, name) for name, alias in entry["aliases"].items())]
+            for index, entry in indices.items()
+        }
+
+
+def _permission(access: Access) -> list[Filter]:
+    return [] if access.filter is None else [access.filter]
+
+
+def _whole(reply: dict[str, Any]) -> Body:
+    """A reply's `hits`, unless they are only some of what there is."""
+    if "error" in reply:
+        raise ClusterError(reply.get("status", 500), msgspec.json.encode(reply))
+    shards = reply["_shards"]
+    if reply["timed_out"] or shards["failed"]:
+        cause = "it ran out of time" if reply["timed_out"] else f"{shards['failed']} of {shards['total']} shards failed"
+        raise Unavailable(f"The cluster gave only partial results: {cause}.")
+    hits: Body = reply["hits"]
+    return hits

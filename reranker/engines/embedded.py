@@ -1,0 +1,224 @@
+"""The embedded engine: SQLite's full-text index over our own analyser's terms, ranked by BM25."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
+from math import log
+from typing import Any
+
+import msgspec
+
+from reranker.documents import Document, Hit, split_key
+from reranker.engines.collections import Collections
+from reranker.engines.engine import Access, Filter, Matches, TextSearch
+from reranker.engines.fields import Fields, as_text, lookup
+from reranker.engines.highlights import Highlighter
+from reranker.engines.sql_filters import Condition, field_rows
+from reranker.errors import InvalidInput, NotFound
+from reranker.events import MAX_HITS
+from reranker.settings import Settings
+from reranker.storage.sqlite import Database
+from reranker.text import Analyser
+
+FORMAT = 1  # Raise it when the analyser or the derived tables change, and they are rebuilt from the sources.
+SHAPING_SETTINGS = ("language", "index", "collections", "id_field", "title_field", "body_field", "date_field")
+TITLE_BOOST = 2.0
+TITLE_LENGTH, FRAGMENT_LENGTH = 1_000, 200
+SIMILAR_TERMS = 25
+
+SCHEMA = """
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS sources (row INTEGER PRIMARY KEY, idx TEXT, id TEXT, source BLOB, UNIQUE (idx, id));
+-- All the rest is derived from the sources, under the settings in `built`.
+CREATE TABLE IF NOT EXISTS documents (row INTEGER PRIMARY KEY, idx TEXT, key TEXT, title TEXT, date REAL);
+CREATE INDEX IF NOT EXISTS by_key ON documents (key);
+CREATE TABLE IF NOT EXISTS fields (document INTEGER, name TEXT, keyword TEXT, number REAL);
+CREATE INDEX IF NOT EXISTS by_document ON fields (document, name, keyword, number);
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5 (title, body, tokenize = "ascii tokenchars '+#'");
+CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab (terms, row);
+CREATE TABLE IF NOT EXISTS built (settings TEXT);
+COMMIT;
+"""
+STORE = "INSERT INTO sources VALUES (NULL, ?, ?, ?) ON CONFLICT (idx, id) DO UPDATE SET source = excluded.source"
+AMONG = "IN (SELECT value FROM json_each(?))"
+MATCHING = "terms CROSS JOIN documents ON row = terms.rowid WHERE terms MATCH ? AND"
+SCORE = f"-bm25(terms, {TITLE_BOOST}, 1.0)"
+ORDERS = {"relevance": "score DESC", "date": "date DESC, score DESC", "title": "documents.title, score DESC"}
+
+
+class EmbeddedEngine:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._database = Database(settings.data_dir / "documents.sqlite3", _create_tables)
+        self._analyse = Analyser(settings.language)
+        self._highlighter = Highlighter(self._analyse)
+        self._fields = Fields(settings)
+        self._collections = Collections(settings)
+        self.keys = self._collections.keys
+        self.document = self._fields.document
+        self._built_with = _json([FORMAT, *(getattr(settings, name) for name in SHAPING_SETTINGS)])
+
+    def search(self, search: TextSearch, access: Access) -> Matches:
+        if search.template not in (None, self._settings.template) or search.params:
+            raise InvalidInput("The embedded engine has no search templates: leave out `template` and `params`.")
+        if min(search.start, search.size) < 0 or search.start + search.size > MAX_HITS:
+            raise InvalidInput(f"A page must lie within the first {MAX_HITS:,} hits.")
+        index = search.index or self._settings.index
+        allowed = self._allowed(access, *search.filters)
+        where, parameters = f"idx = ? AND {allowed.sql}", [index, *allowed.parameters]
+        terms = set(self._analyse(search.query))
+        browsing = not search.query.strip()
+        with self._reading() as db:
+            if (
+                index != self._settings.index
+                and not db.execute("SELECT 1 FROM sources WHERE idx = ?", [index]).fetchone()
+            ):
+                raise NotFound(f"There is no index {index!r}.")
+            tables, text = ("documents WHERE", []) if browsing else (MATCHING, [_any_of(terms)])
+            (total,) = db.execute(f"SELECT count(*) FROM {tables} {where}", text + parameters).fetchone()
+            page = db.execute(
+                f"SELECT row, {'1.0' if browsing else SCORE} AS score FROM {tables} {where}"
+                f" ORDER BY {ORDERS[search.sort]}, row LIMIT ? OFFSET ?",
+                [*text, *parameters, search.size, search.start],
+            )
+            hits = _hits(db, page)
+            unmatched = f"{where} AND NOT EXISTS (SELECT 1 FROM terms WHERE terms MATCH ? AND rowid = row)"
+            also = [] if browsing else _by_key(db, search.also, unmatched, parameters + text)
+        return Matches(total, self._highlighted(hits, terms), self._highlighted(also, set()))
+
+    def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
+        allowed = self._allowed(access)
+        with self._reading() as db:
+            return _by_key(db, keys, allowed.sql, allowed.parameters)
+
+    def similar(self, hit: Hit, size: int, access: Access) -> list[Hit]:
+        allowed = self._allowed(access)
+        document = self.document(hit)
+        counts = Counter(self._analyse(f"{document['title']} {document['body']}"))
+        with self._reading() as db:
+            (total,) = db.execute("SELECT count(*) FROM documents").fetchone()
+            shared = db.execute(
+                f"SELECT term, doc FROM vocabulary WHERE term {AMONG} AND doc > 1",
+                [_json([term for term, _ in counts.most_common(500)])],
+            )
+            weights = {term: counts[term] * log(1 + total / documents) for term, documents in shared}
+            telling = sorted(weights, key=weights.__getitem__, reverse=True)[:SIMILAR_TERMS]
+            rows = db.execute(
+                f"SELECT row, {SCORE} AS score FROM {MATCHING} idx = ? AND key != ? AND {allowed.sql}"
+                " ORDER BY score DESC, row LIMIT ?",
+                [
+                    _any_of(telling),
+                    hit.get("_index", self._settings.index),
+                    *self.keys([hit]),
+                    *allowed.parameters,
+                    size,
+                ],
+            )
+            return _hits(db, rows)
+
+    def index(self, documents: Iterable[Document]) -> int:
+        """All of them, or none if one fails."""
+        count, index = 0, self._settings.index
+        with self._database.transaction() as db:
+            self._bring_up_to_date(db)
+            for id, source in map(self._fields.source, documents):
+                encoded = msgspec.json.encode(source)
+                [(row,)] = db.execute(f"{STORE} RETURNING row", [index, id, encoded])
+                self._derive(db, row, _hit(index, id, encoded))
+                count += 1
+        return count
+
+    def corpus(self, wanted: Collection[str], others: int) -> Iterator[tuple[str, Document]]:
+        wanted = set(wanted)
+        collections = {self._settings.index, *(split_key(key)[0] for key in wanted)}
+        with self._reading() as db:
+            with closing(db.execute("SELECT row, key FROM documents")) as listing:
+                rest = (entry for entry in listing if entry[1] not in wanted and split_key(entry[1])[0] in collections)
+                chosen = list(islice(rest, others))
+            chosen[:0] = db.execute(
+                f"SELECT max(row), key FROM documents WHERE key {AMONG} GROUP BY key", [_json(wanted)]
+            )
+            for row, key in chosen:
+                yield key, self.document(_hits(db, [(row, None)])[0])
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _allowed(self, access: Access, *filters: Filter) -> Condition:
+        return Condition([*filters, *([] if access.filter is None else [access.filter])], self._settings.body_field)
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        """One snapshot, built under our settings. Checked every time, since another process may have other ones."""
+        with self._database.connection() as db, db:
+            db.execute("BEGIN")
+            if self._is_up_to_date(db):
+                yield db
+                return
+        with self._database.transaction() as db:
+            self._bring_up_to_date(db)
+            yield db
+
+    def _is_up_to_date(self, db: sqlite3.Connection) -> bool:
+        return db.execute("SELECT settings FROM built").fetchall() == [(self._built_with,)]
+
+    def _bring_up_to_date(self, db: sqlite3.Connection) -> None:
+        if not self._is_up_to_date(db):
+            for row, *stored in db.execute("SELECT row, idx, id, source FROM sources"):
+                self._derive(db, row, _hit(*stored))
+            db.execute("REPLACE INTO built (rowid, settings) VALUES (1, ?)", [self._built_with])
+
+    def _derive(self, db: sqlite3.Connection, row: int, hit: Hit) -> None:
+        document = self.document(hit)
+        title, body = (" ".join(self._analyse(document[name])) for name in ("title", "body"))
+        values = list(
+            field_rows(hit["_source"] | {"_id": hit["_id"], "_index": hit["_index"]}, self._settings.body_field)
+        )
+        date = next((number for name, _, number in values if name == self._settings.date_field), None)
+        listed = [row, hit["_index"], *self.keys([hit]), document["title"].casefold(), date]
+        db.execute("REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", listed)
+        db.execute("REPLACE INTO terms (rowid, title, body) VALUES (?, ?, ?)", [row, title, body])
+        db.execute("DELETE FROM fields WHERE document = ?", [row])
+        db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", [(row, *value) for value in values])
+
+    def _highlighted(self, hits: list[Hit], terms: set[str]) -> list[Hit]:
+        lengths = {self._settings.title_field: TITLE_LENGTH, self._settings.body_field: FRAGMENT_LENGTH}
+        for hit in hits:
+            hit["highlight"] = {
+                field: [self._highlighter.fragment(text, terms, length)]
+                for field, length in lengths.items()
+                if (text := as_text(lookup(hit["_source"], field)))
+            }
+        return hits
+
+
+def _create_tables(db: sqlite3.Connection) -> None:
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'built'").fetchall():
+        db.executescript(SCHEMA)
+
+
+def _any_of(terms: Iterable[str]) -> str:
+    """Quoted, so that none is read as an operator. A term never holds a quotation mark."""
+    return " OR ".join(f'"{term}"' for term in sorted(terms)) or '""'
+
+
+def _by_key(db: sqlite3.Connection, keys: Sequence[str], where: str, parameters: list[Any]) -> list[Hit]:
+    rows = dict(
+        db.execute(f"SELECT key, row FROM documents WHERE key {AMONG} AND {where}", [_json([*keys]), *parameters])
+    )
+    return _hits(db, [(rows[key], 0.0) for key in dict.fromkeys(keys) if key in rows])
+
+
+def _hits(db: sqlite3.Connection, scored: Iterable[tuple[int, float | None]]) -> list[Hit]:
+    sql = "SELECT idx, id, source FROM sources WHERE row = ?"
+    return [_hit(*db.execute(sql, [row]).fetchone()) | {"_score": score} for row, score in scored]
+
+
+def _hit(index: str, id: str, source: bytes) -> Hit:
+    return {"_index": index, "_id": id, "_source": msgspec.json.decode(source)}
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

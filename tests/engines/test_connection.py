@@ -1,0 +1,180 @@
+"""Credentials, TLS and faults are shown by a small local server: the test cluster has no security, and is shared."""
+
+import gzip
+import ssl
+import subprocess
+import threading
+from contextlib import ExitStack, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from elasticsearch import ApiError
+from elasticsearch.helpers import bulk, scan
+
+from reranker.engines import nodes, open_engine
+from reranker.engines.connection import ClusterError, Connection, authorization
+from reranker.engines.engine import Access
+from reranker.errors import InvalidInput, Unavailable
+from reranker.settings import Settings
+from tests.engines.library import search
+from tests.servers import free_port
+from tests.servers.packages import installed
+
+BUSY = b'{"error": {"type": "circuit_breaking_exception", "reason": "too much"}, "status": 429}'
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        node = self.server
+        self.rfile.read(int(self.headers.get("content-length", 0)))
+        node.seen.append((self.command, self.path, self.headers.get("authorization")))
+        if node.fault == "hang" or self.path == "/slow":
+            node.released.wait(10)
+        if node.fault != "drop":
+            with suppress(OSError):
+                self.send_response(429 if node.fault == "busy" else 200)
+                self.send_header("content-type", "application/json")
+                self.send_header("content-encoding", "gzip")
+                self.end_headers()
+                self.wfile.write(gzip.compress(BUSY if node.fault == "busy" else node.body))
+
+    do_GET = do_POST = do_HEAD = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def start_node():
+    def start(fault=None, tls=None, body=b'{"ok": true}'):
+        node = running.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        node.fault, node.body, node.seen, node.released = fault, body, [], threading.Event()
+        node.url = f"{'https' if tls else 'http'}://127.0.0.1:{node.server_port}"
+        if tls:
+            node.socket = tls.wrap_socket(node.socket, server_side=True)
+        threading.Thread(target=node.serve_forever, args=[0.01], daemon=True).start()
+        running.callback(node.shutdown)
+        running.callback(node.released.set)
+        return node
+
+    with ExitStack() as running:
+        yield start
+
+
+def connect(*urls, **values):
+    return Connection(Settings(cluster_url=urls, **values))
+
+
+def test_the_official_helpers_work_on_the_real_cluster(connection, index_name):
+    bulk(connection.client, [{"_index": index_name, "n": n} for n in range(25)], refresh=True)
+    assert sorted(hit["_source"]["n"] for hit in scan(connection.client, index=index_name, size=10)) == [*range(25)]
+
+
+def test_a_refusal_carries_the_clusters_status_and_body(connection, index_name):
+    with pytest.raises(ClusterError, match="no such index") as caught:
+        connection.call("GET", f"/{index_name}/_search")
+    reply = connection.send("GET", f"/{index_name}/_search")
+    assert (caught.value.status, caught.value.body) == (reply.status, reply.body)
+    assert (reply.status, caught.value.type) == (404, "index_not_found_exception")
+
+
+def test_credentials_have_three_spellings():
+    assert authorization(None) == {}
+    assert authorization("ana:p:w") == {"authorization": "Basic YW5hOnA6dw=="}
+    assert authorization("ApiKey abc==") == {"authorization": "ApiKey abc=="}
+    assert authorization("Bearer a.b") == {"authorization": "Bearer a.b"}
+
+
+@pytest.mark.parametrize("in_url", [True, False])
+def test_a_caller_never_borrows_the_services_credentials(start_node, in_url):
+    node = start_node()
+    connection = connect(node.url.replace("//", "//a:b@")) if in_url else connect(node.url, cluster_auth="a:b")
+    connection.call("GET", "/")
+    connection.client.info()
+    connection.call("GET", "/", credentials={"Authorization": "Bearer mine"})
+    connection.call("GET", "/", credentials={})
+    connection.send("GET", "/")
+    assert [sent for *_, sent in node.seen] == ["Basic YTpi", "Basic YTpi", "Bearer mine", None, None]
+
+
+def test_the_engine_searches_and_fetches_as_the_caller(start_node):
+    empty = b'"timed_out": false, "_shards": {"failed": 0}, "hits": {"total": {"value": 0}, "hits": []}'
+    node = start_node(body=b'{"template_output": {"query": {}}, %s, "responses": [{%s}]}' % (empty, empty))
+    engine = open_engine(Settings(cluster_url=(node.url,), cluster_auth="a:b"))
+    for name in ("ana", "bo"):
+        node.seen.clear()
+        access = Access({"authorization": name})
+        search(engine, "leave", access, also=["documents/1"])
+        engine.fetch(["documents/1"], access)
+        engine.similar({"_id": "1"}, 5, access)
+        assert [sent for *_, sent in node.seen] == [name] * 4
+
+
+def test_messages_never_hold_credentials():
+    for attempt in [
+        lambda: connect(f"http://ana:secret@127.0.0.1:{free_port()}").call("GET", "/"),
+        lambda: connect("http://ana:secret@127.0.0.1:port"),
+        lambda: authorization("secret"),
+    ]:
+        with pytest.raises((InvalidInput, Unavailable)) as caught:
+            attempt()
+        assert "secret" not in f"{caught.value} {caught.value.__context__}"
+
+
+def test_a_private_ca_is_trusted_only_when_set(start_node, tmp_path):
+    make = "req -x509 -new -noenc -keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([installed("openssl", "3") / "bin/openssl", *make.split()], cwd=tmp_path, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    node = start_node(tls=context)
+    assert connect(node.url, cluster_ca=tmp_path / "ca.pem").call("GET", "/") == {"ok": True}
+    with pytest.raises(Unavailable, match="cluster_ca"):
+        connect(node.url).call("GET", "/")
+
+
+def test_even_a_write_goes_to_another_node_if_it_was_never_sent(start_node):
+    connection = connect(f"http://127.0.0.1:{free_port()}", start_node().url)
+    assert [connection.call("POST", "/_bulk", {}) for _ in range(3)] == [{"ok": True}] * 3
+
+
+def test_only_reads_are_repeated_after_a_broken_connection(start_node):
+    broken, sound = start_node("drop"), start_node()
+    for path in ("/_bulk", "/_search/scroll", "/a/_doc/_search"):
+        with pytest.raises(Unavailable, match="broke off"):
+            connect(broken.url, sound.url).call("POST", path, {})
+    assert connect(broken.url, sound.url).call("POST", "/a/_search", {}) == {"ok": True}
+    assert len(sound.seen) == 1
+
+
+def test_a_429_is_passed_on_and_not_retried(start_node):
+    node = start_node("busy")
+    connection = connect(node.url)
+    with pytest.raises(ClusterError) as caught:
+        connection.call("GET", "/_search")
+    with pytest.raises(ApiError):
+        connection.client.search()
+    assert (caught.value.status, caught.value.body, len(node.seen)) == (429, BUSY, 2)
+
+
+def test_a_silent_cluster_is_left_alone_and_then_tried_again(start_node, monkeypatch):
+    node = start_node("hang")
+    connection = connect(node.url, cluster_timeout=0.3)
+    for _ in range(5):
+        with pytest.raises(Unavailable, match="did not answer"):
+            connection.call("GET", "/_search")
+    assert [method for method, *_ in node.seen].count("GET") == 1
+    node.fault = None
+    monkeypatch.setattr(nodes, "monotonic", lambda: float("inf"))
+    assert connection.call("GET", "/", timeout=10) == {"ok": True}
+
+
+def test_one_slow_query_does_not_shut_out_the_rest(start_node):
+    connection = connect(start_node().url, cluster_timeout=1)
+    with pytest.raises(Unavailable):
+        connection.call("GET", "/slow")
+    assert connection.call("GET", "/") == {"ok": True}
+
+
+def test_a_streamed_reply_is_left_as_it_came(start_node):
+    response = connect(start_node().url).stream("GET", "/", None, {})
+    assert gzip.decompress(b"".join(response.stream(decode_content=False))) == b'{"ok": true}'
