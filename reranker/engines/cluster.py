@@ -117,16 +117,14 @@ class ClusterEngine:
         self.connection.close()
 
     def _render_afresh(self, request: bytes, credentials: tuple[tuple[str, str], ...], _period: float) -> Body:
+        name = msgspec.json.decode(request)["id"]
+        reply = self.connection.send("POST", "/_render/template", request, JSON | dict(credentials))
+        if reply.status == 404:
+            raise NotFound(f"The cluster has no search template {name!r}. `reranker setup` installs ours.")
         try:
-            reply = self.connection.send("POST", "/_render/template", request, JSON | dict(credentials)).json()
-        except ClusterError as error:
-            if error.status == 404:
-                name = msgspec.json.decode(request)["id"]
-                raise NotFound(
-                    f"The cluster has no search template {name!r}. `reranker setup` installs ours."
-                ) from error
-            raise
-        body: Body = reply["template_output"]
+            body: Body = reply.json()["template_output"]
+        except Unavailable as error:  # OpenSearch sends whatever the template gave, JSON or not.
+            raise InvalidInput(f"The template {name!r} does not give valid JSON with these `params`.") from error
         if "highlight" in body:
             body["highlight"] = templates.with_safe_highlights(body["highlight"])
         if self._settings.id_field and "_source" in body:

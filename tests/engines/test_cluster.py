@@ -73,7 +73,7 @@ def test_the_query_is_plain_text_in_a_careless_template(with_template):
 def test_a_parameter_cannot_smuggle_in_json(engine):
     assert ids(search(engine, "leave", params={"filters": [{"term": {"type": "form"}}]}).hits) == ["form"]
     for smuggled in ('{"match_all": {}}', ['{"match_all": {}}']):
-        with pytest.raises(ClusterError):
+        with pytest.raises((InvalidInput, ClusterError)):  # Elasticsearch may be the first to refuse it.
             search(engine, "leave", STAFF, params={"filters": smuggled})
 
 

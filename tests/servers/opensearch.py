@@ -24,7 +24,9 @@ def cluster(**options):
 @contextmanager
 def opensearch(version=None, heap="512m"):
     """Gives the node's URL."""
-    prefix = installed("opensearch", version or os.environ.get("RERANKER_TEST_OPENSEARCH") or "3.5")
+    version = version or os.environ.get("RERANKER_TEST_OPENSEARCH") or "3.5"
+    # OpenSearch 2 needs the security manager, which later Javas have dropped.
+    prefix = installed("opensearch", version, "openjdk 21.*" if version.startswith("2") else "openjdk")
     home = prefix / "libexec/opensearch"
     if not (home / "plugins").exists():  # The package lacks it, and the node will not start without it.
         (home / "plugins").mkdir(exist_ok=True)

@@ -10,7 +10,7 @@ ROOT = os.geteuid() == 0
 CACHE = (Path("/var/cache") if ROOT else Path.home() / ".cache") / "reranker-test-servers"
 
 
-def installed(package, version):
+def installed(package, version, *constraints):
     """The folder that holds the package and all that it needs."""
     prefix = CACHE / f"{package}-{version}"
     complete = prefix / ".complete"
@@ -20,15 +20,15 @@ def installed(package, version):
         with (CACHE / f"{prefix.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not complete.exists():
-                asyncio.run(_install(f"{package} {version}.*", prefix))
+                asyncio.run(_install([f"{package} {version}.*", *constraints], prefix))
                 complete.touch()
     finally:
         os.umask(umask)
     return prefix
 
 
-async def _install(spec, prefix):
+async def _install(specs, prefix):
     import rattler
 
-    records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, cache_dir=CACHE / "downloads", show_progress=False)
