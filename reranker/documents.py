@@ -1,6 +1,6 @@
 """Documents, and the key that names one: its collection and id."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from reranker.events import Listed
@@ -23,3 +23,17 @@ def listed_keys(listed: Iterable[Listed], collection: str) -> list[str]:
     """The keys of a search's `hits` or `shown`."""
     prefix = document_key(collection, "")
     return [prefix + entry if isinstance(entry, str) else document_key(*entry) for entry in listed]
+
+
+def shared_collection(keys: Sequence[str]) -> str | None:
+    """The collection that all of some keys are in, if there is one. Those between two that share a prefix share it."""
+    first, last = split_key(min(keys))[0], split_key(max(keys))[0]
+    return first if first == last else None
+
+
+def as_listed(keys: Iterable[str], collection: str | None) -> list[Listed]:
+    """The inverse of `listed_keys`, given the keys' `shared_collection`."""
+    if collection is None:
+        return [split_key(key) for key in keys]
+    prefix = len(collection) + 1
+    return [key[prefix:] for key in keys]

@@ -1,0 +1,89 @@
+"""Who to ask: the hits vote for the people who found them useful or wrote them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Sequence
+
+import msgspec
+import numpy as np
+
+from reranker.compiled import kernel
+from reranker.ranking.records import Doc, TermPeople, joined, number, part
+from reranker.ranking.vectors import Floats, Integers, Vector, add, get, new_table
+
+MIN_DOCUMENTS = 2  # With one, naming a person would tell what they read.
+VOTING_HITS = 100
+AUTHORSHIP = 1.5  # Against about 1 for a document that an active person has just found useful.
+
+
+class Expert(msgspec.Struct, frozen=True, gc=False):
+    user: str
+    score: float
+
+
+class TaskExperts(msgspec.Struct, frozen=True):
+    task: str | None
+    weight: float
+    experts: list[Expert]
+
+
+class Naming(msgspec.Struct, frozen=True):
+    """Who may be named, and on what evidence."""
+
+    allows: Callable[[str], bool]
+    authors_only: bool = False
+
+
+@kernel
+def vote(entries: Vector, docs: Integers, weights: Floats, reading: float) -> tuple[Integers, Floats]:
+    """The people with evidence on enough distinct hits, best first, and their shares of the whole vote."""
+    docs = docs[:VOTING_HITS]
+    size = 0
+    for doc in docs:
+        size += len(part(entries, doc, Doc.READERS)) + len(part(entries, doc, Doc.AUTHORS))
+    places, voted = new_table(size), new_table(len(docs))
+    people, votes = np.empty(size, np.int64), np.zeros(size)
+    documents, last_hit = np.zeros(size, np.int64), np.full(size, -1)
+    count = 0
+    for hit, doc in enumerate(docs):
+        if number(entries, doc) < 0 or get(voted, number(entries, doc)):
+            continue
+        add(voted, number(entries, doc), 1.0)
+        for evidence, worth in (Doc.READERS, reading), (Doc.AUTHORS, AUTHORSHIP):
+            for entry in part(entries, doc, evidence) if worth else entries[:0]:
+                place = int(get(places, entry.key)) - 1
+                if place < 0:
+                    place, people[count], count = count, entry.key, count + 1
+                    add(places, entry.key, count)
+                votes[place] += weights[hit] * worth * entry.value
+                documents[place] += last_hit[place] != hit
+                last_hit[place] = hit
+    known = np.flatnonzero(documents[:count] >= MIN_DOCUMENTS)
+    best = known[np.argsort(-votes[known], kind="mergesort")]
+    return people[best], votes[best] / max(votes[known].sum(), 1e-30)
+
+
+def task_tree(records: Iterable[bytes], eligible: Container[int]) -> dict[int, tuple[float, dict[int, float]]]:
+    """The thesis's query → task → people tree: each task's weight, and each person's times it, heaviest first."""
+    tasks: dict[int, float] = defaultdict(float)
+    people: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    for record in records:
+        term_tasks, term_people = (_part_of(joined([record]), which).tolist() for which in TermPeople)
+        for task, weight in dict(term_tasks).items():
+            tasks[task] += weight
+        for (task, _), (person, weight) in zip(term_tasks, term_people, strict=True):
+            if person in eligible:
+                people[task][person] += weight
+    return {
+        task: (tasks[task], {person: tasks[task] * weight for person, weight in heaviest_first(people[task].items())})
+        for task, _ in heaviest_first(tasks.items())
+        if people[task]
+    }
+
+
+def heaviest_first(weights: Iterable[tuple[int, float]]) -> Sequence[tuple[int, float]]:
+    return sorted(weights, key=lambda pair: -pair[1])
+
+
+@kernel
+def _part_of(record: Vector, which: TermPeople) -> Vector:
+    return part(record, 0, which)

@@ -1,0 +1,22 @@
+"""A little exploration, so that the service does not only ever hear about its own favourites."""
+
+from random import Random
+
+from reranker.ranking.ranker import Evidence
+from reranker.ranking.signals import exposures
+
+UNTOUCHED, FIRST_PAGE, DEPTH = 5, 10, 40
+NEVER_SHOWN = 0.05
+
+
+def explore(order: list[int], evidence: Evidence, chance: Random) -> list[int]:
+    """Lift one hit into the lower half of the first page: likelier the better it ranks and the less it was shown."""
+    candidates = order[FIRST_PAGE:DEPTH]
+    if not candidates:
+        return order
+    shown = exposures(evidence.entries, evidence.docs)
+    weights = [1 / ((NEVER_SHOWN + shown[hit]) * rank) for rank, hit in enumerate(candidates, start=FIRST_PAGE)]
+    (lifted,) = chance.choices(candidates, weights)
+    explored = [hit for hit in order if hit != lifted]
+    explored.insert(chance.randrange(UNTOUCHED, FIRST_PAGE), lifted)
+    return explored

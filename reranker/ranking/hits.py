@@ -1,0 +1,21 @@
+"""Putting Elasticsearch hits into a new order."""
+
+from collections.abc import Sequence
+
+from reranker.documents import Hit
+
+PINNED = 1e37  # Elasticsearch gives an editor's pinned hits scores near 1.7e38, and keeps all others far below.
+
+
+def count_pinned(scores: Sequence[float | None]) -> int:
+    """Pinned hits come first, and stay there."""
+    return next((rank for rank, score in enumerate(scores) if not (score and score > PINNED)), len(scores))
+
+
+def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:
+    """The hits in an order, with their scores dealt out again so that they still descend, and still fit hits beyond."""
+    ordered = [hits[place] for place in order]
+    scored = [hit for hit in ordered if hit.get("_score") is not None]
+    for hit, score in zip(scored, sorted([hit["_score"] for hit in scored], reverse=True), strict=True):
+        hit["_score"] = score
+    return ordered

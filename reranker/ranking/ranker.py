@@ -1,0 +1,126 @@
+"""One generation at work on one request."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from reranker.fuzzy.engine import Controller
+from reranker.ranking.experts import Expert, Naming, TaskExperts, heaviest_first, task_tree, vote
+from reranker.ranking.model import Model
+from reranker.ranking.query import query_terms
+from reranker.ranking.recent import NOBODY, Asker
+from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
+from reranker.ranking.signals import NO_TASK, NOT_GIVEN, measure, relative_scores, text_match
+from reranker.ranking.vectors import Floats, Integers
+from reranker.text import Analyser
+
+
+class Ask(msgspec.Struct, frozen=True, gc=False):
+    """A query and the engine's answer to it."""
+
+    query: str
+    docs: Sequence[str]  # Keys, in the engine's order. One may occur twice.
+    scores: Sequence[float | None] = ()
+    user: str | None = None
+    task: str | None = None
+    time: float | None = None  # Now, unless it is a search from the past.
+
+
+class Ranker:
+    """A model made ready to serve."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.controller = Controller(model.rules)
+        self.blend = model.blend.table()
+        self.topic_lengths = np.array(model.topic_lengths, float)
+        self.task_numbers = {task: number for number, task in enumerate(model.tasks)}
+        analyser = Analyser(model.language)
+        self.terms: Callable[[str], list[str]] = lru_cache(maxsize=4_096)(
+            lambda query: list(dict.fromkeys(query_terms(query, analyser, model.completions)))
+        )
+
+    def keys(self, ask: Ask, anonymous: bool = False) -> list[str]:
+        """The records that a request needs: the person's, the terms', and the hits'."""
+        person = "" if anonymous else ask.user or ""
+        return [PERSON + person, *[TERM + term for term in self.terms(ask.query)], *ask.docs]
+
+    def task_name(self, number: int) -> str | None:
+        return self.model.tasks[number] if number > NO_TASK else None
+
+
+class Evidence:
+    """All that is known about one request's hits, of which there is at least one."""
+
+    def __init__(
+        self, ranker: Ranker, ask: Ask, read: Read, asker: Asker = NOBODY, records: Sequence[bytes] | None = None
+    ) -> None:
+        """`records` are those of `ranker.keys(ask)`, for a caller that has read them already."""
+        records = records or read(ranker.keys(ask))
+        self.ranker, self.ask, self.read, self.asker = ranker, ask, read, asker
+        self.entries = joined(records)
+        starts = record_starts(self.entries, len(records))
+        self.terms, self.docs = starts[1 : -len(ask.docs)], starts[-len(ask.docs) :]
+        self.engine_scores = relative_scores(np.array(ask.scores or [None] * len(ask.docs), float))
+        given = ranker.task_numbers.get(ask.task, NOT_GIVEN) if ask.task else NOT_GIVEN
+        self.signals, self.task_number = measure(
+            self.entries,
+            self.terms,
+            self.docs,
+            self.engine_scores,
+            given,
+            ranker.model.unknown_idf,
+            ranker.model.mean_relevance,
+            ranker.controller.tables,
+        )
+
+    @property
+    def task(self) -> str | None:
+        """The task that was sent, or else the one inferred from the query."""
+        return self.ask.task or self.ranker.task_name(self.task_number)
+
+    @cached_property
+    def sitting(self) -> list[str]:
+        return self.asker.sitting(self.ask.time or time.time())
+
+    def match(self, text: str) -> Floats:
+        """How well each hit's content matches some other text than the query, the best scoring 1."""
+        records = self.read([TERM + term for term in self.ranker.terms(text)])
+        asking = joined(records)
+        _, cosines = text_match(asking, record_starts(asking, len(records)), self.entries, self.docs)
+        scores: Floats = cosines / max(cosines.max(), 1e-9)
+        return scores
+
+    def experts(self, naming: Naming, count: int) -> list[Expert]:
+        people, shares = self._votes(naming)
+        return self._named(zip(people, shares, strict=True), naming, count)
+
+    def thesis_experts(self, naming: Naming, count: int) -> list[Expert]:
+        """By task weight times person weight, in the given task or else the heaviest."""
+        _, people = self._tree(naming).get(self.task_number, (0, {}))
+        return self._named(heaviest_first(people.items()), naming, count)
+
+    def experts_by_task(self, naming: Naming, count: int) -> list[TaskExperts]:
+        return [
+            TaskExperts(self.ranker.task_name(task), round(weight, 4), experts)
+            for task, (weight, people) in self._tree(naming).items()
+            if (experts := self._named(people.items(), naming, count))
+        ]
+
+    def _votes(self, naming: Naming) -> tuple[Integers, Floats]:
+        return vote(self.entries, self.docs, self.engine_scores, 0.0 if naming.authors_only else 1.0)
+
+    def _tree(self, naming: Naming) -> dict[int, tuple[float, dict[int, float]]]:
+        if naming.authors_only:  # The tree is made of what people searched for and read.
+            return {}
+        records = self.read([TERM_PEOPLE + term for term in self.ranker.terms(self.ask.query)])
+        return task_tree(records, set(self._votes(naming)[0].tolist()))
+
+    def _named(self, people: Iterable[tuple[int, float]], naming: Naming, count: int) -> list[Expert]:
+        named = ((self.ranker.model.people[person], score) for person, score in people)
+        others = (pair for pair in named if pair[0] != self.ask.user and naming.allows(pair[0]))
+        return [Expert(user, round(float(score), 4)) for user, score in islice(others, count)]

@@ -1,0 +1,126 @@
+"""How a generation lies in the cache: one record for each document, term and person.
+
+A record is a few sparse vectors, its parts, behind a table of where each starts. Kernels read a request's records
+as they come, joined end to end, so nothing is decoded per hit. Terms, documents, people, tasks and topics are
+numbered within their generation.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum, auto
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from reranker.compiled import kernel
+from reranker.ranking.vectors import ENTRY, VACANT, Integers, Vector
+
+Value = TypeVar("Value")
+Read = Callable[[Sequence[str]], list[bytes]]  # Records by key, with ABSENT for those that don't exist.
+
+
+class Doc(IntEnum):
+    TITLE = auto()  # term: 1
+    CONTENT = auto()  # term: tf-idf weight, of the heaviest terms, with unit length
+    PROFILE = auto()  # term: its weight in the document's fuzzy profile
+    UTWI = auto()  # (term, task) cell: mean unified weight
+    TOTALS = auto()  # Total: amount, in that order
+    QUERY_TERMS = auto()  # term: weight, for one past query after another
+    QUERY_USEFUL = auto()  # how many terms that query has: its useful visits
+    QUERY_VISITS = auto()  # likewise: its visits
+    QUERY_EXPECTED = auto()  # likewise: the useful visits expected at the positions where it was shown
+    TOPIC_USEFUL = auto()  # topic: useful visits
+    TOPIC_VISITS = auto()
+    TOPIC_EXPECTED = auto()
+    READERS = auto()  # person: how useful they found it, and how active they are
+    AUTHORS = auto()  # person: 1
+
+
+class Total(IntEnum):
+    USEFUL = 0
+    VISITS = 1
+    EXPECTED = 2
+    LATELY = 3
+
+
+class Term(IntEnum):
+    IDF = auto()  # 0: among documents, 1: among queries
+    TASKS = auto()  # task: the term's mean unified weight in it
+    CELLS = auto()  # for each of those tasks, the number of the (term, task) cell: the task profile's weight
+    TOPICS = auto()  # topic: the term's weight in the topic's queries
+    CONTENT = auto()  # the content of the documents that its searchers found useful
+
+
+class Person(IntEnum):
+    PROFILE = auto()  # term: its weight in the person's fuzzy profile
+    DOCS = auto()  # document: useful visits
+    CONTENT = auto()
+    PEERS = auto()  # person: how alike the two are in what they found useful
+
+
+class TermPeople(IntEnum):
+    TASKS = auto()  # task: the term's mean unified weight in it, once for each entry of PEOPLE
+    PEOPLE = auto()  # person: their mean unified weight for the term in that task
+
+
+class Topic(IntEnum):
+    RATINGS = auto()  # document: rating, for one past search after another
+    SEARCHES = auto()  # how many documents that search rated: 1
+
+
+# A document's record is under its own key, which never starts with a slash.
+TERM = "/term/"
+PERSON = "/person/"
+TERM_PEOPLE = "/term-people/"
+TOPIC = "/topic/"
+# These hold MessagePack, since Python reads them.
+TRAINED_VISITS = "/trained-visits/"
+USEFUL_DOCS = "/useful-docs/"
+TRAILS = "/trails/"
+METADATA = "/metadata/"
+
+# A record opens with its length and its own number. Then come the offsets at which its parts start and end.
+OPENING = 2
+ABSENT = np.array([(OPENING, 0), (VACANT, 0)], ENTRY).tobytes()
+
+
+def joined(records: Sequence[bytes]) -> Vector:
+    return np.frombuffer(b"".join(records), ENTRY)
+
+
+@kernel
+def record_starts(entries: Vector, count: int) -> Integers:
+    starts = np.zeros(count, np.int64)
+    for place in range(1, count):
+        starts[place] = starts[place - 1] + entries[starts[place - 1]].key
+    return starts
+
+
+@kernel
+def number(entries: Vector, start: int) -> int:
+    """VACANT for an absent record."""
+    key: int = entries[start + 1].key
+    return key
+
+
+@kernel
+def part(entries: Vector, start: int, which: IntEnum) -> Vector:
+    """One of a record's vectors: empty if the record is absent."""
+    first = last = start
+    if entries[start].key > OPENING:
+        first += entries[start + OPENING + which.value - 1].key
+        last += entries[start + OPENING + which.value].key
+    return entries[first:last]
+
+
+def unpacked(record: bytes, decoder: "msgspec.msgpack.Decoder[Value]") -> Value | None:
+    """The value in one of the records that hold MessagePack."""
+    return None if record == ABSENT else decoder.decode(record)
+
+
+_listings = msgspec.msgpack.Decoder(list[dict[str, float]])
+
+
+def listing(record: bytes, which: int = 0) -> dict[str, float]:
+    """Document keys with their weights, from a record of TRAILS or USEFUL_DOCS."""
+    return listings[which] if (listings := unpacked(record, _listings)) else {}

@@ -1,0 +1,31 @@
+"""Compile every kernel that a request can reach, or load it from disk, so that no request waits for that."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from reranker.events import TaskProfile
+from reranker.ranking.experts import Naming
+from reranker.ranking.explanation import explain
+from reranker.ranking.methods import METHODS
+from reranker.ranking.model import Model
+from reranker.ranking.ranker import Ask, Evidence, Ranker
+from reranker.ranking.recent import Activity, Asker, TrainedVisits
+from reranker.ranking.records import ABSENT
+from reranker.ranking.signals import exposures
+
+
+@cache
+def warm_up() -> None:
+    def read(keys: Sequence[str]) -> list[bytes]:
+        return [ABSENT] * len(keys)
+
+    ranker, naming = Ranker(Model(language="english")), Naming(bool)
+    profile = TaskProfile(user="a", name="a", description="words", default=True)
+    asker = Asker(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
+    evidence = Evidence(ranker, Ask("two words", ["c/a", "c/b"]), read, asker)
+    for method in METHODS.values():
+        method(evidence)
+    explain(evidence, "auto", [])
+    ranker.controller.firing(evidence.signals[0, :3])
+    exposures(evidence.entries, evidence.docs)
+    evidence.experts_by_task(naming, 1)
