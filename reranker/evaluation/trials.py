@@ -1,0 +1,139 @@
+"""A generation trained for the purpose, and judged searches that it has not seen."""
+
+import gzip
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from reranker.documents import document_key, listed_keys
+from reranker.errors import InvalidInput
+from reranker.evaluation.interleaving import Contest, contest
+from reranker.events import Visit, seal
+from reranker.formats import ReadOptions, read_documents, read_events
+from reranker.history import History
+from reranker.learning.feedback import Feedback
+from reranker.learning.holdout import cases_of
+from reranker.learning.log import Log
+from reranker.learning.training import Trained, train
+from reranker.ranking.ranker import Ask
+from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, Asker, TrainedVisits
+from reranker.service.site import Site
+from reranker.service.training import documents_of, learnable_history
+from reranker.settings import Settings
+
+HELD_OUT = 5  # The latest one in so many.
+LEAST_SEARCHES = 10
+
+Grades = dict[str, Annotated[float, msgspec.Meta(ge=0)]]
+
+
+@dataclass(frozen=True)
+class Judged:
+    ask: Ask
+    grades: Grades  # By document key, or by person.
+    asker: Asker = NOBODY
+    seen: list[bool] | None = None  # Which hits the person could have seen, if not all.
+
+
+@dataclass(frozen=True)
+class Trial:
+    trained: Trained
+    searches: list[Judged]
+    of_experts: bool = False
+    interleaving: Contest | None = None
+
+
+class TestRow(msgspec.Struct, kw_only=True):
+    query: str
+    hits: Annotated[list[str], msgspec.Meta(min_length=1)]
+    scores: list[float | None] = []
+    user: str | None = None
+    task: str | None = None
+    grades: Grades = {}
+    expert_grades: Grades = {}
+
+    def __post_init__(self) -> None:
+        if self.scores and len(self.scores) != len(self.hits):
+            raise ValueError("`scores` and `hits` differ in length")
+        if not any([*self.grades.values(), *self.expert_grades.values()]):
+            raise ValueError("a row needs `grades` or `expert_grades` with one above 0")
+
+
+def from_pack(pack: Path, settings: Settings) -> Trial:
+    """A pack is a folder with `docs`, `events` and `test`, each .jsonl or .jsonl.gz."""
+    rows, now, collection = list(_test_rows(_file(pack, "test"))), datetime.now(UTC), settings.index
+    history = History.of(seal(event, now)[1] for event in read_events(_file(pack, "events"), ReadOptions()))
+    documents = read_documents(_file(pack, "docs"), ReadOptions(), settings.metadata)
+    keyed = {document_key(collection, document["id"]): document for document in documents}
+    if not (rows and history.visits):
+        raise InvalidInput(f"{pack} needs at least one visit and one test row.")
+    feedback = Feedback.of(Log.of(history, collection, now.timestamp()), lambda _: keyed.items(), settings)
+    of_experts = bool(rows[0].expert_grades)
+    searches = [
+        Judged(
+            Ask(row.query, listed_keys(row.hits, collection), row.scores, row.user, row.task),
+            row.expert_grades
+            if of_experts
+            else dict(zip(listed_keys(row.grades, collection), row.grades.values(), strict=True)),
+        )
+        for row in rows
+    ]
+    return Trial(train(feedback, settings)[0], searches, of_experts)
+
+
+def from_journal(site: Site) -> Trial:
+    """Grades are the visits' relevance, corrected for position. As when serving, a person's own visits act at once."""
+    settings, policy = site.settings, site.policy(site.state())
+    history = learnable_history(site, policy)
+
+    def feedback_of(history: History) -> Feedback:
+        return Feedback.of(Log.of(history, settings.index, time.time()), documents_of(site, policy), settings)
+
+    cases = cases_of(feedback_of(history), settings.index, settings.window) if history.visits else []
+    held = cases[-(len(cases) // HELD_OUT) :]
+    earlier = [visit for visit in history.visits if visit.timestamp < held[0].time] if held else []
+    if len(cases) < LEAST_SEARCHES or not earlier:
+        raise InvalidInput(
+            f"Evaluating takes {LEAST_SEARCHES} searches at different times, each with its hits and a useful visit "
+            f"to one of them. The journal has {len(cases)}."
+        )
+    trained, _ = train(feedback_of(History(history.searches, earlier)), settings)
+
+    since: dict[str | None, list[Visit]] = defaultdict(list)
+    for visit in history.visits[len(earlier) :]:
+        since[visit.user].append(msgspec.structs.replace(visit, collection=visit.collection or settings.index))
+    searches = []
+    for case in held:
+        own = [visit for visit in since[case.ask.user] if visit.user and visit.timestamp < case.time]
+        asker = Asker(Activity(own[-KEPT_VISITS:]), TrainedVisits(), trained.model.relevance)
+        grades = {doc: gain for doc, gain in zip(case.ask.docs, case.corrected_gains.tolist(), strict=True) if gain}
+        searches.append(
+            Judged(msgspec.structs.replace(case.ask, time=case.time), grades, asker, list(case.examined > 0))
+        )
+    return Trial(trained, searches, interleaving=contest(history, trained.model.relevance))
+
+
+def _file(pack: Path, stem: str) -> Path:
+    for file in pack / f"{stem}.jsonl.gz", pack / f"{stem}.jsonl":
+        if file.exists():
+            return file
+    raise InvalidInput(f"{pack} has no {stem}.jsonl or {stem}.jsonl.gz.")
+
+
+def _test_rows(file: Path) -> Iterator[TestRow]:
+    try:
+        lines = (gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()).decode("utf-8-sig")
+    except (OSError, EOFError, ValueError) as error:
+        raise InvalidInput(f"Cannot read {file}: {error}") from error
+    for number, line in enumerate(lines.split("\n"), start=1):
+        try:
+            if line.strip():
+                yield msgspec.json.decode(line, type=TestRow)
+        except msgspec.DecodeError as error:
+            raise InvalidInput(f"{file}, line {number}: {error}") from error

@@ -1,0 +1,186 @@
+"""From feedback to the records that ranking reads. `ranking.records` says what each part holds."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from reranker.fuzzy.engine import Controller
+from reranker.learning.feedback import Feedback
+from reranker.learning.packing import Listings, Packed
+from reranker.learning.position import examination
+from reranker.learning.profiles import Profiles
+from reranker.learning.sparse import (
+    Array,
+    Matrix,
+    aligned,
+    heaviest,
+    heaviest_of_product,
+    refill,
+    row_lengths,
+    row_of_entries,
+    run_together,
+    tally,
+    unit_rows,
+    values_at,
+    widened,
+)
+from reranker.learning.topics import learn_topics
+from reranker.learning.utwi import TermRows, learn_utwi
+from reranker.learning.weights import fading
+from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, TOPIC, USEFUL_DOCS, Doc, Person, Term, TermPeople, Topic
+
+# How many entries a part keeps. These bound the size of a record, and so the time of a request.
+QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 48, 16, 48, 64, 24, 128, 50
+LATELY = 1 / 12  # Of the half-life.
+
+
+class Tallies:
+    """Who found what useful, for which queries and in which topics."""
+
+    def __init__(self, feedback: Feedback, profiles: Profiles, controller: Controller, half_life_days: float) -> None:
+        self.feedback, self.visits, self.corpus, self.profiles = feedback, feedback.visits, feedback.corpus, profiles
+        self.weight = feedback.discount * fading(self.visits.time, half_life_days)
+        self.useful = self.weight * feedback.relevance
+        self.lately = feedback.discount * feedback.relevance * fading(self.visits.time, half_life_days * LATELY)
+        self.utwi = learn_utwi(feedback, TermRows.of(feedback, profiles), controller)
+        self.queries = unit_rows(refill(self.corpus.queries, profiles.idf[self.corpus.queries.indices]))
+        self.topic = learn_topics(feedback, self.queries)
+        self.topic_count = self.topic.max(initial=0) + 1
+        self.topic_lengths = row_lengths(self._by_doc(self.topic, self.useful, self.topic_count).T.tocsr())
+
+    def records(self) -> Mapping[str, bytes]:
+        return ChainMap(self._docs(), self._terms(), self._people(), self._topics())  # type: ignore[arg-type]
+
+    def _docs(self) -> Packed:
+        corpus = self.corpus
+        queries, query_useful, query_visits, query_expected = self._by(
+            self.feedback.query, self.queries.shape[0], QUERIES
+        )
+        _, topic_useful, topic_visits, topic_expected = self._by(self.topic, self.topic_count, TOPICS)
+        term_counts = np.diff(self.queries.indptr)[queries.indices]
+        amounts = (self.useful, self.weight, self.lately)
+        useful, visits, lately = (np.bincount(self.visits.doc, amount, len(corpus.docs)) for amount in amounts)
+        expected = self._attention.T @ np.bincount(self.visits.search, self.weight, self._attention.shape[0])
+        totals = np.column_stack([useful, visits, expected * self.feedback.mean_relevance, lately])
+        parts = {
+            Doc.TITLE: corpus.titles,
+            Doc.CONTENT: corpus.content,
+            Doc.PROFILE: heaviest(self.profiles.doc, TERMS),
+            Doc.UTWI: heaviest(self.utwi.docs, CELLS),
+            Doc.TOTALS: _whole_rows(totals),
+            Doc.QUERY_TERMS: run_together(queries, self.queries),
+            Doc.QUERY_USEFUL: refill(queries, query_useful.data, term_counts),
+            Doc.QUERY_VISITS: query_visits,
+            Doc.QUERY_EXPECTED: query_expected,
+            Doc.TOPIC_USEFUL: topic_useful,
+            Doc.TOPIC_VISITS: topic_visits,
+            Doc.TOPIC_EXPECTED: topic_expected,
+            Doc.READERS: heaviest(self._readers(), PEOPLE),
+            Doc.AUTHORS: corpus.authors,
+        }
+        return Packed("", corpus.docs, parts)
+
+    def _terms(self) -> Packed:
+        tasks = self.utwi.tasks
+        task_weights = values_at(self.profiles.task, tasks.indices, row_of_entries(tasks))
+        asked = tally(self.topic, self.feedback.query, self.weight, (self.topic_count, self.queries.shape[0]))
+        parts = {
+            Term.IDF: _whole_rows(np.column_stack([self.corpus.idf, self.profiles.idf])),
+            Term.TASKS: tasks,
+            Term.CELLS: refill(tasks, task_weights, np.arange(tasks.nnz)),
+            Term.TOPICS: heaviest(unit_rows(asked @ self.queries).T, DOCS),
+            Term.CONTENT: self._content_of(self._term_docs),
+        }
+        return Packed(TERM, self.corpus.terms, parts)
+
+    def _people(self) -> Packed:
+        docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, DOCS)
+        tastes = unit_rows(docs, slack=1)
+        alike = heaviest_of_product(tastes, heaviest(tastes.T, PEOPLE), PEOPLE + 1)
+        parts = {
+            Person.PROFILE: heaviest(self.profiles.user, DOCS),
+            Person.DOCS: docs,
+            Person.CONTENT: self._content_of(docs),
+            Person.PEERS: refill(alike, alike.data * (alike.indices != row_of_entries(alike))),
+        }
+        return Packed(PERSON, self.corpus.people, parts)
+
+    def _topics(self) -> Packed:
+        """Li's ratings: a document that was shown and not found useful rates 0."""
+        visits, shown = self.visits, widened(self.feedback.log.shown, len(self.corpus.docs))
+        counts = tally(visits.search, visits.doc, 1, shown.shape)
+        totals = tally(visits.search, visits.doc, self.feedback.relevance, shown.shape)
+        rated = counts + shown
+        ratings = aligned(rated, refill(counts, aligned(counts, totals).data / counts.data))
+        _, first = np.unique(visits.search, return_index=True)
+        shape = self.topic_count, shown.shape[0]
+        searches = heaviest(tally(self.topic[first], visits.search[first], self.weight[first], shape), SEARCHES)
+        parts = {
+            Topic.RATINGS: run_together(searches, ratings),
+            Topic.SEARCHES: refill(searches, 1, np.diff(ratings.indptr)[searches.indices]),
+        }
+        return Packed(TOPIC, [str(topic) for topic in range(self.topic_count)], parts)
+
+    def term_people(self) -> Packed:
+        """For the query → task → people tree."""
+        tasks, people = self.utwi.tasks, heaviest(self.utwi.people, PEOPLE)
+        cell = row_of_entries(people)
+        cells = refill(tasks, 1, np.arange(tasks.nnz))
+        parts = {
+            TermPeople.TASKS: run_together(cells, refill(people, tasks.data[cell], tasks.indices[cell])),
+            TermPeople.PEOPLE: run_together(cells, people),
+        }
+        return Packed(TERM_PEOPLE, self.corpus.terms, parts)
+
+    def useful_docs(self) -> Listings:
+        """For bringing in what colleagues found useful and the text match missed."""
+        return Listings(USEFUL_DOCS, self.corpus.terms, self.corpus.docs, [heaviest(self._term_docs, PEOPLE)])
+
+    @cached_property
+    def _term_docs(self) -> Matrix:
+        found = self._by_doc(self.feedback.query, self.useful, self.queries.shape[0])
+        return heaviest_of_product(self.queries.T.tocsr(), found.T.tocsr(), DOCS)
+
+    def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
+        return tally(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
+
+    def _by(self, group: Array, groups: int, kept: int) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+        """For each document, the groups that say most about it, with their useful, actual and expected visits."""
+        visits = self._by_doc(group, self.weight, groups)
+        searches = tally(self.visits.search, group, self.weight, (self._attention.shape[0], groups))
+        expected = (self._attention.T.tocsr() @ searches) * self.feedback.mean_relevance
+        pattern = heaviest(visits + expected, kept)
+        useful = self._by_doc(group, self.useful, groups)
+        return pattern, aligned(pattern, useful), aligned(pattern, visits), aligned(pattern, expected)
+
+    @cached_property
+    def _attention(self) -> Matrix:
+        """Search by document: the share of the search's visits that position alone would bring it."""
+        shown = widened(self.feedback.log.shown, len(self.corpus.docs))
+        chance = refill(shown, examination(shown.data, self.feedback.steepness))
+        return refill(chance, chance.data / chance.sum(axis=1)[row_of_entries(chance)])
+
+    def _readers(self) -> Matrix:
+        """People who have been active lately are the likelier to answer."""
+        people = len(self.corpus.people)
+        readers = self._by_doc(self.visits.user, self.useful, people)
+        activity = np.bincount(self.visits.user + 1, self.lately, people + 1)[1:]
+        return refill(
+            readers,
+            np.minimum(readers.data, 1) * np.sqrt((activity[readers.indices] + 0.1) / (activity.max(initial=0) + 0.1)),
+        )
+
+    def _content_of(self, docs: Matrix) -> Matrix:
+        return unit_rows(heaviest_of_product(docs, self.corpus.content, TERMS), slack=0.5)
+
+
+def _whole_rows(values: Array) -> Matrix:
+    """The rows that hold anything, with their zeros kept so that entries can be read by place."""
+    held, width = values.any(axis=1), values.shape[1]
+    offsets = np.concatenate(([0], np.cumsum(held * width)))
+    return csr_array(
+        (values[held].ravel().astype(np.float32), np.tile(np.arange(width), held.sum()), offsets), values.shape
+    )
