@@ -132,3 +132,13 @@ def _from_text(name: str, value: Any, kind: Any) -> Any:
         except msgspec.DecodeError as error:
             raise InvalidInput(f"Bad setting: `{name}` must be a JSON object: {error}") from error
     return value
+
+
+def as_environment(settings: Settings) -> dict[str, str]:
+    """The variables that give another process these settings."""
+    environment = {}
+    for name, value in msgspec.structs.asdict(settings).items():
+        if isinstance(value, tuple | dict):
+            value = ",".join(value) if isinstance(value, tuple) else msgspec.json.encode(value).decode()
+        environment[f"RERANKER_{name.upper()}"] = "" if value is None else str(value)
+    return environment

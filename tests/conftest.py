@@ -87,3 +87,32 @@ def own_redis():
     """A Redis for this test alone, with `url`, `client`, `stop()`, `restart()` and `hung()`."""
     with servers.redis_server() as server:
         yield server
+
+
+@pytest.fixture(params=["embedded", "redis"])
+def each_cache(request, redis_prefix):
+    """The settings for each kind of cache in turn."""
+    if request.param == "embedded":
+        return {}
+    # A timeout that a busy test machine will not reach.
+    return {"redis_url": request.getfixturevalue("redis_url"), "redis_prefix": redis_prefix, "cache_timeout": 2.0}
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts workers, with these settings. They share the test's data folder unless given another."""
+    from tests.worker import Worker
+
+    with ExitStack() as running:
+
+        def start(**settings):
+            worker = Worker(Settings(**{"data_dir": tmp_path / "data"} | settings))
+            running.callback(worker.service.close)
+            return worker
+
+        yield start
+
+
+@pytest.fixture
+def worker(start, each_cache):
+    return start(**each_cache)

@@ -1,0 +1,78 @@
+"""What the commands share: settings flags, the site, and output."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+FLAGS = {
+    "data_dir": "The folder for the journal, the generations and the embedded stores.",
+    "cluster_url": "The cluster's nodes, separated by commas.",
+    "index": "The default collection.",
+    "redis_url": "Redis, in place of the embedded cache.",
+    "journal": "local or cluster.",
+}
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def with_settings(command: Command) -> Command:
+    """Add the settings flags, and pass the settings as the first argument."""
+
+    @wraps(command)
+    def run(config: Path | None, **arguments: Any) -> None:
+        from reranker.settings import load_settings
+
+        command(load_settings(config, **{name: arguments.pop(name) for name in FLAGS}), **arguments)
+
+    flagged: Command = click.option("--config", type=FILE, help="A settings file, in place of reranker.toml.")(run)
+    for name, meaning in reversed(FLAGS.items()):
+        flagged = click.option(f"--{name.replace('_', '-')}", help=meaning)(flagged)
+    return flagged
+
+
+def with_site(command: Command) -> Command:
+    """As `with_settings`, but pass the opened site."""
+
+    @wraps(command)
+    def run(settings: Any, **arguments: Any) -> None:
+        from reranker.service.site import Site
+
+        with closing(Site(settings)) as site:
+            command(site, **arguments)
+
+    return with_settings(run)
+
+
+def progress(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def print_json(value: Any) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.encode(value))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Cells are plain text: a title may hold anything, markup and terminal codes included."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=200)).print(table)
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

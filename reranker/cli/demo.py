@@ -1,0 +1,5 @@
+"""The demo command."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,121 @@
+"""Commands that show rankings and measure them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from reranker.cli.common import json_flag, print_json, print_table, printable, progress, with_settings
+
+if TYPE_CHECKING:
+    from reranker.evaluation.comparison import Comparison
+    from reranker.service.searching import Page
+    from reranker.service.service import Service
+    from reranker.settings import Settings
+
+METHOD = click.Choice(["auto", "thesis", "slope-one", "content", "clickstream", "knowledge", "fusion"])
+
+
+@click.command()
+@click.argument("query")
+@click.option("--user")
+@click.option("--task")
+@click.option("--method", type=METHOD)
+@click.option("--size", type=click.IntRange(1, 1_000), default=10)
+@click.option("--explain", is_flag=True, help="Show each score signal by signal, with the rules that fired.")
+@json_flag
+@with_settings
+def search(
+    settings: Settings, query: str, user: str | None, task: str | None, size: int, as_json: bool, **options: Any
+) -> None:
+    """Search as a person would, leaving no trace. On a cluster, this uses RERANKER_SEARCH_AUTH."""
+    from reranker.engines.engine import Access, TextSearch
+    from reranker.service.reranking import Options
+    from reranker.service.service import Service
+
+    access = Access()
+    if settings.cluster_url:
+        from reranker.engines.connection import authorization
+
+        access = Access(authorization(settings.search_auth))
+    with closing(Service(settings).start()) as service:
+        page = service.searching.search(
+            TextSearch(query=query, size=size), user, task, Options(log=False, **options), access
+        )
+        print_json(page) if as_json else print_page(service, page)
+
+
+def print_page(service: Service, page: Page) -> None:
+    rows = []
+    for rank, hit in enumerate(page.hits, start=1):
+        score = f"{hit['_rerank_score']:.2f}" if "_rerank_score" in hit else ""
+        rows.append((str(rank), hit["_id"], service.site.engine.document(hit).get("title") or "", score))
+        if explanation := hit.get("_rerank_explanation"):
+            rows += [
+                ("", "", f"  {part.signal} = {part.value:.2f}", f"{part.score:+.2f}") for part in explanation.signals
+            ]
+            rows += [
+                ("", "", f"  {firing.term}: {firing.rule} ({firing.strength})", "") for firing in explanation.rules
+            ]
+    print_table(["#", "Id", "Title", "Score"], rows) if rows else click.echo("No matches.")
+    if rows and page.reason:
+        click.echo(f"In the engine's order: {page.reason.replace('_', ' ')}.")
+    if page.experts:
+        click.echo(printable("Ask: " + ", ".join(f"{expert.user} ({expert.score:.2f})" for expert in page.experts)))
+
+
+@click.command()
+@click.argument("pack", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False)
+@click.option("--method", "methods", type=METHOD, multiple=True, help="Only this method. All, unless given.")
+@json_flag
+@with_settings
+def evaluate(settings: Settings, pack: Path | None, methods: Sequence[Any], as_json: bool) -> None:
+    """Compare each method with the engine: on a pack, or on the journal with the latest feedback held out.
+
+    Nothing is stored or published.
+    """
+    from reranker.evaluation.comparison import compare
+    from reranker.evaluation.trials import from_journal, from_pack
+    from reranker.service.site import Site
+
+    progress("Training...")
+    if pack:
+        trial = from_pack(pack, settings)
+    else:
+        with closing(Site(settings)) as site:
+            trial = from_journal(site)
+    comparison = compare(trial, methods or METHOD.choices)  # type: ignore[arg-type]
+    print_json(comparison) if as_json else print_comparison(comparison)
+
+
+def print_comparison(comparison: Comparison) -> None:
+    from reranker.evaluation.metrics import BANDS
+
+    click.echo(f"{comparison.searches:,} held-out searches, judged on their {comparison.judged}.\n")
+    rows = [
+        (
+            name,
+            *(f"{value:.3f}" for value in (result.ndcg, result.map, result.precision, result.recall)),
+            f"{lift.mean:+.3f} ({lift.low:+.3f} to {lift.high:+.3f})" if (lift := result.lift) else "",
+        )
+        for name, result in comparison.methods.items()
+    ]
+    print_table(["Method", "nDCG@10", "MAP", "P@10", "Recall@10", "Lift in nDCG@10 (95%)"], rows)
+    click.echo(f"\nWhere the relevant {comparison.judged} rank:\n")
+    bands = [
+        (name, *(f"{share:.0%}" for share in result.bands.values())) for name, result in comparison.methods.items()
+    ]
+    print_table(["Method", *BANDS], bands)
+    if live := comparison.interleaving:
+        click.echo(
+            f"\nInterleaved with the engine on live searches: {live.wins:,} wins, {live.losses:,} losses and "
+            f"{live.ties:,} ties. We win {live.share:.0%} of those decided "
+            f"(95% interval {live.low:.0%} to {live.high:.0%})."
+        )
+
+
+COMMANDS = search, evaluate

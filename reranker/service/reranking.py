@@ -1,0 +1,151 @@
+"""Rank one list of hits, name its experts, and log the search. Whatever fails, the caller gets the engine's order."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from random import Random
+from typing import Literal
+from zlib import crc32
+
+import msgspec
+
+from reranker.documents import Hit, as_listed, shared_collection
+from reranker.errors import RerankerError
+from reranker.events import Search, Team
+from reranker.history import LOOKED_AT
+from reranker.ranking.experts import Expert, Naming
+from reranker.ranking.explanation import Explanation, explain
+from reranker.ranking.exploration import explore
+from reranker.ranking.hits import count_pinned, rearranged
+from reranker.ranking.interleaving import team_draft
+from reranker.ranking.methods import METHODS, best_first
+from reranker.ranking.ranker import Ask, Evidence
+from reranker.search_id import new_search_id
+from reranker.service.reading import Reader, View
+from reranker.service.recording import Recorder
+from reranker.service.site import Site
+from reranker.settings import Method
+
+# Why a list is in the engine's order.
+Reason = Literal["no_hits", "no_evidence", "mode_off", "mode_shadow", "cache_unavailable", "ranking_fault"]
+
+log = logging.getLogger(__name__)
+
+
+class Options(msgspec.Struct, kw_only=True, gc=False):
+    method: Method | None = None  # The setting's, unless given.
+    experts: int = 5
+    explain: bool = False
+    log: bool = True
+    synthetic: bool = False
+
+
+class Outcome(msgspec.Struct, gc=False):
+    """`scores` and `explanations` are in the engine's order, and empty if the hits were not reranked."""
+
+    order: Sequence[int]
+    reason: Reason | None = None
+    task: str | None = None
+    scores: Sequence[float] = ()
+    experts: Sequence[Expert] = ()
+    explanations: Sequence[Explanation] = ()
+    teams: Sequence[Team] = ()
+    generation: str | None = None
+
+    def apply(self, hits: Sequence[Hit]) -> list[Hit]:
+        """The hits in our order, with what we add to each."""
+        if self.reason:
+            return list(hits)
+        scored = hits[len(hits) - len(self.scores) :]  # Pinned hits, which come first, have no score of ours.
+        for hit, score in zip(scored, self.scores, strict=True):
+            hit["_rerank_score"] = score
+        for hit, explanation in zip(scored, self.explanations, strict=False):
+            hit["_rerank_explanation"] = explanation
+        return rearranged(hits, self.order)
+
+
+class Reranking:
+    def __init__(self, site: Site, reader: Reader, recorder: Recorder) -> None:
+        self._settings, self._reader, self._recorder = site.settings, reader, recorder
+
+    def rank(self, ask: Ask, options: Options) -> Outcome:
+        pinned = count_pinned(ask.scores)
+        movable = msgspec.structs.replace(ask, docs=ask.docs[pinned:], scores=ask.scores[pinned:]) if pinned else ask
+        reason: Reason
+        try:
+            outcome = self._rank(self._reader.view(movable, options.synthetic), options)
+        except RerankerError:
+            reason = "cache_unavailable"
+        except Exception:
+            log.exception("Ranking failed, so the engine's order was returned")
+            reason = "ranking_fault"
+        else:
+            if pinned:
+                outcome.order = [*range(pinned), *(pinned + hit for hit in outcome.order)]
+                outcome.teams = ()
+            return outcome
+        return Outcome(range(len(ask.docs)), "mode_off" if self._reader.state.mode == "off" else reason, ask.task)
+
+    def log(self, ask: Ask, options: Options, outcome: Outcome, shown: int = LOOKED_AT) -> str | None:
+        """Log a search whose first so many hits were shown, and return its id, unless it is to leave no trace."""
+        if not options.log or outcome.reason == "mode_off":
+            return None
+        collection = shared_collection(ask.docs) if ask.docs else self._settings.index
+        hits = as_listed(ask.docs, collection)
+        search = Search(
+            time=datetime.now(UTC),
+            user=ask.user,
+            task=ask.task,
+            query=ask.query,
+            collection=collection,
+            hits=hits,
+            scores=list(ask.scores),
+            shown=[hits[hit] for hit in outcome.order[:shown]],
+            teams=list(outcome.teams),
+            generation=outcome.generation,
+            synthetic=options.synthetic,
+        )
+        search.id = new_search_id(search)
+        self._recorder.log(search)
+        return search.id
+
+    def naming(self, view: View) -> Naming | None:
+        """None where nobody is to be named."""
+        if self._settings.experts == "off":
+            return None
+        policy, needs_purge = view.policy, view.state.needs_purge
+        return Naming(
+            lambda user: policy.may_name(user) and not (needs_purge and policy.erased(user)),
+            authors_only=self._settings.experts == "authors",
+        )
+
+    def _rank(self, view: View, options: Options) -> Outcome:
+        ask, mode = view.ask, view.state.mode_for(view.ask.user)
+        outcome = Outcome(range(len(ask.docs)), task=ask.task, generation=view.generation.id)
+        if mode != "on":
+            outcome.reason = "mode_off" if mode == "off" else "mode_shadow"
+        elif not ask.docs:
+            outcome.reason = "no_hits"
+        elif view.knows_nothing:
+            outcome.reason = "no_evidence"
+        else:
+            evidence, method = view.evidence(), options.method or self._settings.method
+            scores = METHODS[method](evidence)
+            outcome.task, outcome.scores = evidence.task, scores.round(6).tolist()
+            outcome.order = order = best_first(scores).tolist()
+            if options.log and view.generation.id and not options.method:
+                outcome.order, outcome.teams = self._experiment(order, evidence, view.generation.id)
+            if options.explain:
+                outcome.explanations = explain(evidence, method, scores.tolist())
+            if options.experts and (naming := self.naming(view)):
+                name = evidence.thesis_experts if method == "thesis" else evidence.experts
+                outcome.experts = name(naming, options.experts)
+        return outcome
+
+    def _experiment(self, order: list[int], evidence: Evidence, generation: str) -> tuple[list[int], Sequence[Team]]:
+        """Chance is drawn from the person, query and generation, so asking again gives the same order."""
+        ask, settings = evidence.ask, self._settings
+        seed = crc32(f"{generation} {ask.user} {ask.query}".encode())
+        if (draw := seed / 2**32) < settings.interleave:
+            return team_draft(range(len(order)), order, Random(seed))
+        return explore(order, evidence, Random(seed)) if 1 - draw <= settings.exploration else order, ()

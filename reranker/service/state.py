@@ -1,0 +1,34 @@
+"""What every worker must agree on. The journal holds it, and each request reads a copy from the cache."""
+
+from typing import Literal
+from zlib import crc32
+
+import msgspec
+
+Mode = Literal["off", "shadow", "on"]
+
+
+class State(msgspec.Struct, frozen=True, kw_only=True):
+    journal: str = ""  # Its identity.
+    generation: str | None = None
+    mode: Mode = "on"
+    pilot: list[str] = []  # With `share`, who gets our order while the mode is on. The rest are in shadow.
+    share: float = 1.0
+    choices: int = 0  # Rises with each opt-out and erasure, which tells workers to read those again.
+    erasures: int = 0
+    purged: int = 0  # How many of the erasures the serving generation was trained after.
+
+    def mode_for(self, user: str | None) -> Mode:
+        """A person stays on their side of a share, and raising it only adds people."""
+        if self.mode != "on" or self.share == 1 or user in self.pilot:
+            return self.mode
+        return "on" if user and crc32(user.encode()) < self.share * 2**32 else "shadow"
+
+    @property
+    def needs_purge(self) -> bool:
+        """Whether a generation still holds what an erased person did."""
+        return self.generation is not None and self.purged < self.erasures
+
+
+encode_state = msgspec.json.Encoder().encode
+decode_state = msgspec.json.Decoder(State).decode

@@ -1,0 +1,174 @@
+"""Who is calling, and what they may do."""
+
+import hmac
+from collections.abc import Iterable, Mapping
+from enum import Flag, auto
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
+
+from reranker.engines.engine import Access, Filter
+from reranker.errors import Forbidden, Unauthorised
+from reranker.events import Name
+from reranker.service.site import Site
+from reranker.web.messages import converted, decoded
+
+Environ = Mapping[str, Any]
+
+CREDENTIAL_HEADERS = (
+    "authorization",
+    "es-security-runas-user",
+    "es-client-authentication",
+    "opendistro_security_impersonate_as",
+)
+FORWARDED = frozenset({"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP", "HTTP_VIA"})
+
+
+class Right(Flag):
+    OWN = auto()  # Search, report and choose, as one person.
+    ANYONE = auto()  # The same as anyone, with hits and credentials of the caller's own: a trusted back end.
+    HISTORY = auto()  # Read or erase the history of whoever the caller may act as.
+    OPERATE = auto()
+
+
+NEEDS = {
+    Right.ANYONE: "the API key",
+    Right.HISTORY: "the admin key, or its owner signed on",
+    Right.OPERATE: "the admin key",
+}
+
+
+class Caller(msgspec.Struct, frozen=True):
+    rights: Right
+    user: str | None = None  # The one person that a token or a sign-on acts as.
+    filter: Filter | None = None
+
+    def acting_as(self, user: str | None) -> str | None:
+        if self.user and user not in (None, self.user):
+            raise Forbidden("A token or a sign-on acts for its own user only.")
+        return self.user or user
+
+
+OPERATOR = Caller(Right.OWN | Right.ANYONE | Right.HISTORY | Right.OPERATE)
+BACK_END = Caller(Right.OWN | Right.ANYONE)
+
+
+class Gate:
+    def __init__(self, site: Site) -> None:
+        self._site, self._settings = site, site.settings
+        self.keyless = not (self._settings.api_key or self._settings.admin_key or self._settings.signon_key)
+
+    def admit(self, environ: Environ, right: Right) -> Caller:
+        caller = self._identify(environ)
+        if right not in caller.rights:
+            raise Forbidden(f"This takes {NEEDS[right]}.")
+        return caller
+
+    def token(self, user: str, filter: Filter | None) -> str:
+        return self._signer().dumps([user, filter])
+
+    def access(self, environ: Environ, caller: Caller, filter: Filter | None = None) -> Access:
+        """The rights to search with: never the service's own."""
+        if not caller.user:
+            given = ((name, environ.get(_variable(name))) for name in CREDENTIAL_HEADERS)
+            return Access({name: value for name, value in given if value}, filter)
+        both = {"bool": {"filter": [caller.filter, filter]}} if caller.filter and filter else caller.filter or filter
+        if not self._settings.cluster_url:
+            return Access({}, both)
+        if not self._settings.search_auth:
+            raise Forbidden("Searching from a browser needs a credential for that purpose: set RERANKER_SEARCH_AUTH.")
+        if not caller.filter:
+            raise Forbidden(
+                'Searching from a browser needs a permission filter. For everything, use {"match_all": {}}.'
+            )
+        from reranker.engines.connection import authorization
+
+        return Access(authorization(self._settings.search_auth), both)
+
+    def _identify(self, environ: Environ) -> Caller:
+        settings = self._settings
+        if self.keyless:
+            if not _is_local(environ):
+                raise Unauthorised("With no key set, only local requests are answered. Set RERANKER_API_KEY.")
+            self._check_origin(environ)
+        if token := environ.get("HTTP_X_RERANKER_TOKEN"):
+            return self._bearer(token)
+        if self.keyless:
+            return OPERATOR
+        if key := environ.get("HTTP_X_RERANKER_KEY"):
+            if _is_one_of(key, settings.api_key):
+                return BACK_END
+            if _is_one_of(key, settings.admin_key):
+                return OPERATOR
+            if _is_one_of(key, settings.signon_key):
+                return self._signed_on(environ)
+        raise Unauthorised("The key in X-Reranker-Key is wrong." if key else "Send a key in X-Reranker-Key.")
+
+    def _bearer(self, token: str) -> Caller:
+        """The API key's holder can sign anything, so no token ever grants more than that key does."""
+        try:
+            claims = self._signer().loads(token, max_age=self._settings.token_seconds)
+        except SignatureExpired as error:
+            raise Unauthorised("The token has expired.") from error
+        except BadData as error:
+            raise Unauthorised("The token is not valid.") from error
+        return Caller(Right.OWN, *converted(claims, tuple[Name, Filter | None], "token"))
+
+    def _signed_on(self, environ: Environ) -> Caller:
+        """The sign-on proxy adds its key to whatever a browser sends, so a page elsewhere must not be the sender."""
+        self._check_origin(environ)
+        if not (user := header_text(environ, self._settings.signon_header)):
+            raise Unauthorised(f"The sign-on proxy sent no {self._settings.signon_header}.")
+        filter = header_text(environ, "X-Reranker-Filter")
+        permitted = decoded(filter, Filter, "X-Reranker-Filter") if filter else None
+        return Caller(Right.OWN | Right.HISTORY, converted(user, Name, "user"), permitted)
+
+    def _check_origin(self, environ: Environ) -> None:
+        origin, site = environ.get("HTTP_ORIGIN"), environ.get("HTTP_SEC_FETCH_SITE")
+        if site in ("same-origin", "none") or origin in self._settings.origins or not (origin or site):
+            return
+        if site or origin.partition("://")[2] != environ.get("HTTP_HOST"):  # type: ignore[union-attr]
+            raise Forbidden("A page on another origin may call this service only if RERANKER_ORIGINS lists it.")
+
+    def _signer(self) -> URLSafeTimedSerializer:
+        """The first key signs and any key verifies, so tokens outlive a rotation."""
+        settings = self._settings
+        keys = settings.api_key or settings.admin_key or (self._site.journal.identity,)
+        return URLSafeTimedSerializer(keys[::-1], salt="token", signer_kwargs={"digest_method": "sha256"})
+
+
+def header_text(environ: Environ, name: str) -> str | None:
+    """WSGI gives a header's bytes as Latin-1, and names are sent as UTF-8."""
+    value: str | None = environ.get(_variable(name))
+    return value and value.encode("latin-1", "replace").decode(errors="replace")
+
+
+def _variable(header: str) -> str:
+    return "HTTP_" + header.upper().replace("-", "_")
+
+
+def _is_one_of(key: str, keys: Iterable[str]) -> bool:
+    given = key.encode("latin-1", "replace")
+    return any([hmac.compare_digest(given, each.encode()) for each in keys])  # noqa: C419 (try every key)
+
+
+def _is_local(environ: Environ) -> bool:
+    """The Host is checked too, or a name that a web page has pointed at 127.0.0.1 would pass as local."""
+    return (
+        _is_loopback(environ.get("REMOTE_ADDR", ""))
+        and _is_loopback(environ.get("HTTP_HOST", "localhost"))
+        and environ.keys().isdisjoint(FORWARDED)
+    )
+
+
+@lru_cache(maxsize=64)
+def _is_loopback(host: str) -> bool:
+    try:
+        name = host if host.count(":") > 1 and "[" not in host else urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or ip_address(name.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return False

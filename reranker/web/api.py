@@ -1,0 +1,121 @@
+"""The routes for searching and reporting."""
+
+from flask import Blueprint, Response, request
+from msgspec.structs import replace
+
+from reranker.documents import document_key
+from reranker.engines.engine import Access, Filter, TextSearch
+from reranker.errors import Forbidden, InvalidInput
+from reranker.events import Event, Search, Visit, digest
+from reranker.formats import parse_events
+from reranker.ranking.ranker import Ask
+from reranker.search_id import search_from_id
+from reranker.service.reranking import Options
+from reranker.service.service import Service
+from reranker.web import schemas
+from reranker.web.access import Caller, Gate, Right
+from reranker.web.messages import body, converted, decoded, parameters, raw_body, reply
+
+
+def api(service: Service, gate: Gate) -> Blueprint:
+    routes, settings = Blueprint("api", __name__, url_prefix="/_rerank"), service.settings
+
+    def access(caller: Caller, filter: str | None) -> Access:
+        return gate.access(request.environ, caller, decoded(filter, Filter, "filter") if filter else None)
+
+    @routes.post("")
+    def rerank() -> Response:
+        gate.admit(request.environ, Right.ANYONE)
+        asked = body(schemas.RerankRequest)
+        scores = [hit.score for hit in converted(asked.hits, list[schemas.HitFields], "`hits`")]
+        ask, options = (
+            Ask(asked.query, service.site.engine.keys(asked.hits), scores, asked.user, asked.task),
+            _options(asked),
+        )
+        outcome = service.reranking.rank(ask, options)
+        return reply(
+            schemas.RerankReply(
+                search_id=service.reranking.log(ask, options, outcome),
+                reranked=not outcome.reason,
+                reason=outcome.reason,
+                task=outcome.task,
+                hits=outcome.apply(asked.hits),
+                experts=outcome.experts,
+            )
+        )
+
+    @routes.post("/search")
+    def search() -> Response:
+        caller = gate.admit(request.environ, Right.OWN)
+        asked = body(schemas.SearchRequest)
+        _check_target(caller, asked.index, asked.template, asked.params)
+        search = TextSearch(
+            query=asked.query,
+            start=asked.start,
+            size=asked.size,
+            sort=asked.sort,
+            filters=[{"term": {settings.type_field: asked.type}}] if asked.type else [],
+            index=asked.index,
+            template=asked.template,
+            params=asked.params,
+        )
+        rights = gate.access(request.environ, caller, asked.filter)
+        return reply(
+            service.searching.search(search, caller.acting_as(asked.user), asked.task, _options(asked), rights)
+        )
+
+    @routes.get("/experts")
+    def experts() -> Response:
+        caller = gate.admit(request.environ, Right.OWN)
+        asked = parameters(schemas.ExpertsQuery)
+        _check_target(caller, asked.index)
+        search, options = TextSearch(query=asked.q, index=asked.index), Options(method=asked.method, experts=asked.size)
+        user = caller.acting_as(asked.user)
+        return reply(service.searching.experts(search, user, asked.task, options, access(caller, asked.filter)))
+
+    @routes.get("/related")
+    def related() -> Response:
+        caller = gate.admit(request.environ, Right.OWN)
+        asked = parameters(schemas.RelatedQuery)
+        doc, user = document_key(asked.collection or settings.index, asked.doc), caller.acting_as(asked.user)
+        hits = service.related.documents(doc, user, asked.profile, asked.size, access(caller, asked.filter))
+        return reply(schemas.Related(hits))
+
+    @routes.post("/events")
+    def events() -> Response:
+        caller = gate.admit(request.environ, Right.OWN)
+        reported = [_reported_by(caller, event) for event in parse_events(raw_body())]
+        return reply(schemas.Recorded(len(reported), service.recorder.record(reported)))
+
+    @routes.post("/tokens")
+    def tokens() -> Response:
+        gate.admit(request.environ, Right.ANYONE)
+        asked = body(schemas.TokenRequest)
+        return reply(schemas.TokenReply(gate.token(asked.user, asked.filter), settings.token_seconds))
+
+    return routes
+
+
+def _options(asked: schemas.Asking) -> Options:
+    return Options(
+        method=asked.method, experts=asked.experts, explain=asked.explain, log=asked.log, synthetic=asked.synthetic
+    )
+
+
+def _check_target(caller: Caller, *choices: object) -> None:
+    if caller.user and any(choices):
+        raise Forbidden("A browser searches the default index with the default template.")
+
+
+def _reported_by(caller: Caller, event: Event) -> Search | Visit:
+    """A browser reports only as its own user, and its own search ids are kept apart from everyone else's."""
+    if not isinstance(event, Search | Visit):
+        raise InvalidInput("Only searches and visits can be reported here. For the rest, see /_rerank/users.")
+    if not caller.user:
+        return event
+    field, id = ("id", event.id) if isinstance(event, Search) else ("search", event.search)
+    if served := search_from_id(id):
+        caller.acting_as(served.user)
+    elif id:
+        id = digest(f"{caller.user}\n{id}".encode())
+    return replace(event, user=caller.acting_as(event.user), **{field: id})

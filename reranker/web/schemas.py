@@ -1,0 +1,114 @@
+"""The bodies of requests and replies."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from reranker.documents import Hit
+from reranker.engines.engine import Filter
+from reranker.events import MAX_HITS, Collection, Name, Query, Score
+from reranker.ranking.experts import Expert
+from reranker.settings import Method
+
+Count = Annotated[int, Meta(ge=0, le=100)]
+
+
+class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Asking(Request, kw_only=True):
+    query: Query
+    user: Name | None = None
+    task: Name | None = None
+    method: Method | None = None
+    experts: Count = 5
+    explain: bool = False
+    log: bool = True
+    synthetic: bool = False
+
+
+class RerankRequest(Asking, kw_only=True):
+    hits: Annotated[list[Hit], Meta(max_length=MAX_HITS)]
+
+
+class HitFields(msgspec.Struct, rename=lambda name: f"_{name}", gc=False):
+    """The members of a hit that we read."""
+
+    id: Name
+    score: Score | None = None
+    index: str | None = None
+
+
+class RerankReply(msgspec.Struct, kw_only=True, omit_defaults=True):
+    search_id: str | None
+    reranked: bool
+    reason: str | None = None
+    task: str | None
+    hits: list[Hit]
+    experts: Sequence[Expert]
+
+
+class SearchRequest(Asking, kw_only=True):
+    start: Annotated[int, Meta(ge=0, le=MAX_HITS)] = msgspec.field(default=0, name="from")
+    size: Annotated[int, Meta(ge=0, le=1_000)] = 10
+    sort: Literal["relevance", "date", "title"] = "relevance"
+    type: Name | None = None  # Only documents of this type.
+    filter: Filter | None = None
+    index: Name | None = None
+    template: Name | None = None
+    params: dict[str, Any] = {}
+
+
+class ExpertsQuery(Request, kw_only=True):
+    q: Query
+    user: Name | None = None
+    task: Name | None = None
+    method: Literal["auto", "thesis"] = "auto"
+    size: Count = 10
+    index: Name | None = None
+    filter: str | None = None  # JSON.
+
+
+class DocumentQuery(Request, kw_only=True):
+    doc: Name
+    collection: Collection | None = None
+    filter: str | None = None  # JSON.
+
+
+class RelatedQuery(DocumentQuery, kw_only=True):
+    user: Name | None = None
+    profile: Name | None = None
+    size: Count = 10
+
+
+class Related(msgspec.Struct):
+    hits: list[Hit]
+
+
+class Recorded(msgspec.Struct):
+    accepted: int
+    new: int
+
+
+class TokenRequest(Request, kw_only=True):
+    user: Name
+    filter: Filter | None = None
+
+
+class TokenReply(msgspec.Struct):
+    token: str
+    expires_in: int
+
+
+class ConsentRequest(Request, kw_only=True):
+    opted_out: bool | None = None
+    volunteer: bool | None = None
+
+
+class ProfileRequest(Request, kw_only=True):
+    description: Query = ""
+    wanted: Annotated[dict[Name, Name | Score], Meta(max_length=50)] = {}
+    default: bool = False

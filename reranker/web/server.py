@@ -1,0 +1,38 @@
+"""Serving on Granian."""
+
+from collections.abc import Callable
+from functools import partial
+
+from flask import Flask
+from granian import Granian
+from granian.constants import Interfaces
+
+from reranker.errors import InvalidInput
+from reranker.service.service import Service
+from reranker.settings import Settings
+from reranker.web.app import create_app
+
+# A request that waits on the cluster holds a thread. They start as they are needed.
+THREADS = 128
+
+
+def serve(
+    settings: Settings, host: str, port: int, workers: int, application: Callable[[Settings], Flask] = create_app
+) -> None:
+    """Until stopped. Kernels are compiled, and the stores checked, before the port opens."""
+    Service(settings).start().close()
+    server = Granian(
+        "reranker",
+        address="127.0.0.1" if host == "localhost" else host,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=workers,
+        blocking_threads=THREADS,
+        websockets=False,
+        respawn_failed_workers=True,
+        workers_kill_timeout=30,
+    )
+    try:
+        server.serve(target_loader=partial(application, settings), wrap_loader=False)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InvalidInput(f"Cannot serve on {host}:{port}: {error}") from error

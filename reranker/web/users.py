@@ -1,0 +1,66 @@
+"""The routes for a person's own data."""
+
+import msgspec
+from flask import Blueprint, Response, request
+
+from reranker.events import Name, TaskProfile
+from reranker.service import people
+from reranker.service.site import Site
+from reranker.web import schemas
+from reranker.web.access import Gate, Right
+from reranker.web.messages import body, converted, reply
+
+
+def users(site: Site, gate: Gate) -> Blueprint:
+    routes = Blueprint("users", __name__, url_prefix="/_rerank/users/<path:user>")
+
+    def admit(user: str, right: Right) -> None:
+        gate.admit(request.environ, right).acting_as(user)
+        converted(request.view_args, dict[str, Name], "path")
+
+    @routes.get("")
+    def see(user: str) -> Response:
+        admit(user, Right.HISTORY)
+        return reply(people.personal_data(site, user))
+
+    @routes.delete("")
+    def erase(user: str) -> Response:
+        admit(user, Right.HISTORY)
+        return reply({"erased": people.forget(site, user)})
+
+    @routes.get("/consent")
+    def consent(user: str) -> Response:
+        admit(user, Right.OWN)
+        given = people.consent_of(site, user)
+        return reply(schemas.ConsentRequest(opted_out=given.opted_out, volunteer=given.volunteer))
+
+    @routes.put("/consent")
+    def choose(user: str) -> Response:
+        admit(user, Right.OWN)
+        asked = body(schemas.ConsentRequest)
+        people.set_consent(site, user, asked.opted_out, asked.volunteer)
+        return consent(user)
+
+    @routes.get("/profiles")
+    def profiles(user: str) -> Response:
+        admit(user, Right.OWN)
+        return reply({"profiles": people.profiles_of(site, user)})
+
+    @routes.get("/profiles/<name>")
+    def profile(user: str, name: str) -> Response:
+        admit(user, Right.OWN)
+        return reply(people.profile_named(site, user, name))
+
+    @routes.put("/profiles/<name>")
+    def save_profile(user: str, name: str) -> Response:
+        admit(user, Right.OWN)
+        fields = msgspec.structs.asdict(body(schemas.ProfileRequest))
+        return reply(people.save_profile(site, TaskProfile(user=user, name=name, **fields)))
+
+    @routes.delete("/profiles/<name>")
+    def delete_profile(user: str, name: str) -> Response:
+        admit(user, Right.OWN)
+        people.delete_profile(site, user, name)
+        return reply({"deleted": name})
+
+    return routes
