@@ -37,3 +37,16 @@ class Unavailable(RerankerError):
 
     status = 503
     type = "unavailable_exception"
+
+
+class TooLarge(InvalidInput):
+    status = 413
+
+
+class TooFast(RerankerError):
+    status = 429
+    type = "rate_limit_exception"
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds

@@ -18,13 +18,14 @@ port_flag = click.option("--port", type=click.IntRange(1, 65_535), default=8700,
 @click.option("--host", default="127.0.0.1", show_default=True)
 @port_flag
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="One for each core.")
+@click.option("--log-requests", is_flag=True, help="Log every request, and not only those that fail.")
 @with_settings
-def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+def serve(settings: Settings, host: str, port: int, workers: int, log_requests: bool) -> None:
     """Serve the API, the proxy and the pages."""
     from reranker.web import server
 
     progress("Starting. The first start compiles the kernels, which takes a while.")
-    server.serve(settings, host, port, workers)
+    server.serve(settings, host, port, workers, log_requests=log_requests)
 
 
 COMMANDS = (serve,)

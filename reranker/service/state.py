@@ -17,6 +17,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     choices: int = 0  # Rises with each opt-out and erasure, which tells workers to read those again.
     erasures: int = 0
     purged: int = 0  # How many of the erasures the serving generation was trained after.
+    lost: bool = False  # The generation that was being served turned out damaged, or is another release's.
 
     def mode_for(self, user: str | None) -> Mode:
         """A person stays on their side of a share, and raising it only adds people."""
@@ -28,6 +29,11 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     def needs_purge(self) -> bool:
         """Whether a generation still holds what an erased person did."""
         return self.generation is not None and self.purged < self.erasures
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether workers are to train without waiting for the operator."""
+        return self.needs_purge or self.lost
 
 
 encode_state = msgspec.json.Encoder().encode

@@ -37,9 +37,12 @@ class Upkeep:
         self._purge: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        for job, seconds in (self._recorder.flush, FLUSH_SECONDS), (self._check, CHECK_SECONDS):
-            self._threads.append(threading.Thread(target=self._repeat, args=(job, seconds), name="upkeep"))
-            self._threads[-1].start()
+        self.every(FLUSH_SECONDS, self._recorder.flush, at_exit=True)
+        self.every(CHECK_SECONDS, self._check)
+
+    def every(self, seconds: float, job: Callable[[], object], at_exit: bool = False) -> None:
+        self._threads.append(threading.Thread(target=self._repeat, args=(job, seconds, at_exit), name="upkeep"))
+        self._threads[-1].start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -89,13 +92,13 @@ class Upkeep:
     def _lease(self, job: str) -> bool:
         return self._site.cache.swap(f"lease:{job}", None, b"taken", LEASE_SECONDS)
 
-    def _repeat(self, job: Callable[[], object], seconds: float) -> None:
+    def _repeat(self, job: Callable[[], object], seconds: float, at_exit: bool) -> None:
         """Python waits for this thread when the process ends, so the last searches are written on any WSGI server."""
         complaint, running = None, True
         while running:
             running = not self._stopped.wait(seconds) and threading.main_thread().is_alive()
             try:
-                if running or job == self._recorder.flush:
+                if running or at_exit:
                     job()
                 complaint = None
             except Exception as error:

@@ -15,6 +15,7 @@ from reranker.engines.engine import Access, Filter
 from reranker.errors import Forbidden, Unauthorised
 from reranker.events import Name
 from reranker.service.site import Site
+from reranker.web.limits import check_depth
 from reranker.web.messages import converted, decoded
 
 Environ = Mapping[str, Any]
@@ -69,10 +70,12 @@ class Gate:
         return caller
 
     def token(self, user: str, filter: Filter | None) -> str:
+        check_depth(filter, "filter")
         return self._signer().dumps([user, filter])
 
     def access(self, environ: Environ, caller: Caller, filter: Filter | None = None) -> Access:
         """The rights to search with: never the service's own."""
+        check_depth(filter, "filter")
         if not caller.user:
             given = ((name, environ.get(_variable(name))) for name in CREDENTIAL_HEADERS)
             return Access({name: value for name, value in given if value}, filter)

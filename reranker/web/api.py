@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from reranker.documents import document_key
 from reranker.engines.engine import Access, Filter, TextSearch
-from reranker.errors import Forbidden, InvalidInput
+from reranker.errors import Forbidden, InvalidInput, TooLarge
 from reranker.events import Event, Search, Visit, digest
 from reranker.formats import parse_events
 from reranker.ranking.ranker import Ask
@@ -14,11 +14,13 @@ from reranker.service.reranking import Options
 from reranker.service.service import Service
 from reranker.web import schemas
 from reranker.web.access import Caller, Gate, Right
-from reranker.web.messages import body, converted, decoded, parameters, raw_body, reply
+from reranker.web.limits import MAX_BODY, MAX_BROWSER_BODY, MAX_BROWSER_EVENTS, MAX_EVENTS, EventRate, check_depth
+from reranker.web.messages import body, converted, decoded, note_outcome, note_synthetic, parameters, raw_body, reply
 
 
 def api(service: Service, gate: Gate) -> Blueprint:
     routes, settings = Blueprint("api", __name__, url_prefix="/_rerank"), service.settings
+    rate = EventRate()
 
     def access(caller: Caller, filter: str | None) -> Access:
         return gate.access(request.environ, caller, decoded(filter, Filter, "filter") if filter else None)
@@ -28,11 +30,10 @@ def api(service: Service, gate: Gate) -> Blueprint:
         gate.admit(request.environ, Right.ANYONE)
         asked = body(schemas.RerankRequest)
         scores = [hit.score for hit in converted(asked.hits, list[schemas.HitFields], "`hits`")]
-        ask, options = (
-            Ask(asked.query, service.site.engine.keys(asked.hits), scores, asked.user, asked.task),
-            _options(asked),
-        )
+        ask = Ask(asked.query, service.site.engine.keys(asked.hits), scores, asked.user, asked.task)
+        options = _options(asked)
         outcome = service.reranking.rank(ask, options)
+        note_outcome(outcome.reason)
         return reply(
             schemas.RerankReply(
                 search_id=service.reranking.log(ask, options, outcome),
@@ -47,7 +48,8 @@ def api(service: Service, gate: Gate) -> Blueprint:
     @routes.post("/search")
     def search() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
-        asked = body(schemas.SearchRequest)
+        asked = body(schemas.SearchRequest, _body_limit(caller))
+        check_depth(asked.params, "params")
         _check_target(caller, asked.index, asked.template, asked.params)
         search = TextSearch(
             query=asked.query,
@@ -60,9 +62,9 @@ def api(service: Service, gate: Gate) -> Blueprint:
             params=asked.params,
         )
         rights = gate.access(request.environ, caller, asked.filter)
-        return reply(
-            service.searching.search(search, caller.acting_as(asked.user), asked.task, _options(asked), rights)
-        )
+        page = service.searching.search(search, caller.acting_as(asked.user), asked.task, _options(asked), rights)
+        note_outcome(page.reason)
+        return reply(page)
 
     @routes.get("/experts")
     def experts() -> Response:
@@ -84,7 +86,14 @@ def api(service: Service, gate: Gate) -> Blueprint:
     @routes.post("/events")
     def events() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
-        reported = [_reported_by(caller, event) for event in parse_events(raw_body())]
+        sent = parse_events(raw_body(_body_limit(caller)))
+        if len(sent) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
+            raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
+        reported = [_reported_by(caller, event) for event in sent]
+        if caller.user:
+            rate.spend(caller.user, len(reported))
+        if reported and all(map(_is_synthetic, reported)):
+            note_synthetic()
         return reply(schemas.Recorded(len(reported), service.recorder.record(reported)))
 
     @routes.post("/tokens")
@@ -97,9 +106,20 @@ def api(service: Service, gate: Gate) -> Blueprint:
 
 
 def _options(asked: schemas.Asking) -> Options:
+    if asked.synthetic:
+        note_synthetic()
     return Options(
         method=asked.method, experts=asked.experts, explain=asked.explain, log=asked.log, synthetic=asked.synthetic
     )
+
+
+def _body_limit(caller: Caller) -> int:
+    return MAX_BROWSER_BODY if caller.user else MAX_BODY
+
+
+def _is_synthetic(event: Search | Visit) -> bool:
+    served = search_from_id(event.search) if isinstance(event, Visit) else None
+    return event.synthetic or bool(served and served.synthetic)
 
 
 def _check_target(caller: Caller, *choices: object) -> None:

@@ -3,41 +3,58 @@
 import logging
 
 from flask import Flask, Response
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from reranker.errors import RerankerError
+from reranker.errors import InvalidInput, NotFound, RerankerError, TooFast
 from reranker.service.service import Service
 from reranker.settings import Settings, load_settings
 from reranker.web.access import Gate
 from reranker.web.api import api
-from reranker.web.messages import error_reply, reply
+from reranker.web.messages import error_reply
+from reranker.web.metrics import SAVE_SECONDS, Metrics
+from reranker.web.middleware import observed, shared_with
+from reranker.web.operations import operations
 from reranker.web.pages import pages
 from reranker.web.users import users
+
+RETRYABLE = (429, 502, 503, 504)
 
 log = logging.getLogger(__name__)
 
 
 def create_app(settings: Settings | None = None) -> Flask:
-    service = Service(settings or load_settings()).start()
+    settings = settings or load_settings()
+    service, metrics = Service(settings), Metrics(settings.data_dir)
     gate = Gate(service.site)
     app = Flask(__name__, static_folder=None)
-    app.extensions["reranker"] = service
+    app.extensions.update({"reranker": service, "reranker.metrics": metrics})
     app.register_blueprint(api(service, gate))
     app.register_blueprint(users(service.site, gate))
+    app.register_blueprint(operations(service.site, gate, metrics))
     app.register_blueprint(pages(service, gate))
-    if service.settings.cluster_url:
+    if settings.cluster_url:
         from reranker.web.proxy import proxy
 
         app.register_blueprint(proxy(service, gate))
-    app.add_url_rule("/_rerank/health", "health", lambda: reply({"status": "ok"}))
     app.register_error_handler(Exception, _failure)
+    wsgi = observed(app.wsgi_app, metrics)
+    app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[method-assign]
+    service.start()
+    service.upkeep.every(SAVE_SECONDS, metrics.save, at_exit=True)
     return app
 
 
 def _failure(error: Exception) -> Response:
     if isinstance(error, RerankerError):
-        return error_reply(error.status, error.type, str(error))
-    if isinstance(error, HTTPException):
-        return error_reply(error.code or 500, "illegal_argument_exception", error.description or error.name)
-    log.exception("A request failed")
-    return error_reply(500, RerankerError.type, "The request failed. The service's log says why.")
+        response = error_reply(error.status, error.type, str(error))
+    elif isinstance(error, HTTPException):
+        kind = NotFound if error.code == NotFound.status else InvalidInput
+        response = error_reply(error.code or 500, kind.type, error.description or error.name)
+        if isinstance(error, MethodNotAllowed):
+            response.allow.update(error.valid_methods or ())
+    else:
+        log.exception("A request failed")
+        response = error_reply(500, RerankerError.type, "The request failed. The log has its X-Request-Id.")
+    if response.status_code in RETRYABLE:
+        response.headers["Retry-After"] = str(error.seconds if isinstance(error, TooFast) else 1)
+    return response

@@ -1,11 +1,16 @@
 """Reading requests and writing replies."""
 
+import gzip
+import zlib
+from io import BytesIO
 from typing import Any, TypeVar
 
 import msgspec
 from flask import Response, request
 
-from reranker.errors import InvalidInput
+from reranker.errors import InvalidInput, TooLarge
+from reranker.web.limits import MAX_BODY
+from reranker.web.metrics import OUTCOME, RERANKED, SYNTHETIC
 
 Message = TypeVar("Message")
 
@@ -15,7 +20,9 @@ _encode = msgspec.json.Encoder().encode
 def decoded(text: bytes | str, kind: type[Message], what: str = "request") -> Message:
     try:
         return msgspec.json.decode(text, type=kind)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+    except RecursionError as error:
+        raise InvalidInput(f"Bad {what}: it is nested too deeply.") from error
+    except (ValueError, msgspec.DecodeError) as error:
         raise InvalidInput(f"Bad {what}: {error}") from error
 
 
@@ -26,12 +33,23 @@ def converted(value: Any, kind: type[Message], what: str = "request", strict: bo
         raise InvalidInput(f"Bad {what}: {error}") from error
 
 
-def raw_body() -> bytes:
-    return request.get_data()
+def raw_body(limit: int = MAX_BODY) -> bytes:
+    """Inflated, if it came gzipped. Afterwards `request.get_data()` still gives the bytes as they came."""
+    length = request.content_length
+    if length is None:
+        request.max_content_length = limit + 1
+    elif length > limit:
+        raise _too_large(limit)
+    content = request.get_data()
+    if len(content) <= limit and (encoding := request.environ.get("HTTP_CONTENT_ENCODING")):
+        content = _inflated(content, encoding.lower(), limit + 1)
+    if len(content) > limit:
+        raise _too_large(limit)
+    return content
 
 
-def body(kind: type[Message]) -> Message:
-    return decoded(raw_body(), kind)
+def body(kind: type[Message], limit: int = MAX_BODY) -> Message:
+    return decoded(raw_body(limit), kind)
 
 
 def parameters(kind: type[Message]) -> Message:
@@ -40,14 +58,35 @@ def parameters(kind: type[Message]) -> Message:
 
 def note_outcome(reason: str | None) -> None:
     """Tell the metrics why a search kept the engine's order, or with None, that it was reranked."""
-    request.environ["reranker.outcome"] = reason or "reranked"
+    request.environ[OUTCOME] = reason or RERANKED
+
+
+def note_synthetic() -> None:
+    """Tell the metrics that this request is a load test's."""
+    request.environ[SYNTHETIC] = "true"
 
 
 def reply(content: Any, status: int = 200) -> Response:
-    return Response(_encode(content), status, content_type="application/json")
+    # Passed through, the body reaches the server as a list, which it sends in one piece.
+    return Response(_encode(content), status, content_type="application/json", direct_passthrough=True)
 
 
 def error_reply(status: int, type: str, reason: str) -> Response:
     """In Elasticsearch's shape."""
     cause = {"type": type, "reason": reason.encode(errors="replace").decode()}
     return reply({"error": {"root_cause": [cause], **cause}, "status": status}, status)
+
+
+def _inflated(content: bytes, encoding: str, most: int) -> bytes:
+    if encoding == "identity":
+        return content
+    if encoding != "gzip":
+        raise InvalidInput("Content-Encoding must be gzip, or left out.")
+    try:
+        return gzip.GzipFile(fileobj=BytesIO(content)).read(most)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInput("Content-Encoding says gzip, but the body is not.") from error
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The body may have at most {limit:,} bytes, as sent and once inflated.")

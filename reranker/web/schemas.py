@@ -88,6 +88,10 @@ class Related(msgspec.Struct):
     hits: list[Hit]
 
 
+class Status(msgspec.Struct):
+    status: str
+
+
 class Recorded(msgspec.Struct):
     accepted: int
     new: int

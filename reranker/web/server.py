@@ -1,5 +1,6 @@
 """Serving on Granian."""
 
+import logging.config
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +11,7 @@ from granian.constants import Interfaces
 from reranker.errors import InvalidInput
 from reranker.service.service import Service
 from reranker.settings import Settings
+from reranker.web import logs, metrics
 from reranker.web.app import create_app
 
 # A request that waits on the cluster holds a thread. They start as they are needed.
@@ -17,10 +19,17 @@ THREADS = 128
 
 
 def serve(
-    settings: Settings, host: str, port: int, workers: int, application: Callable[[Settings], Flask] = create_app
+    settings: Settings,
+    host: str,
+    port: int,
+    workers: int,
+    application: Callable[[Settings], Flask] = create_app,
+    log_requests: bool = False,
 ) -> None:
     """Until stopped. Kernels are compiled, and the stores checked, before the port opens."""
+    logging.config.dictConfig(logs.configuration())
     Service(settings).start().close()
+    metrics.start_afresh(settings.data_dir)
     server = Granian(
         "reranker",
         address="127.0.0.1" if host == "localhost" else host,
@@ -31,6 +40,7 @@ def serve(
         websockets=False,
         respawn_failed_workers=True,
         workers_kill_timeout=30,
+        log_dictconfig=logs.configuration(log_requests),
     )
     try:
         server.serve(target_loader=partial(application, settings), wrap_loader=False)

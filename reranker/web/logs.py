@@ -1,0 +1,47 @@
+"""The log: one JSON object a line on standard error, which holds nothing that a caller sent but a request id."""
+
+import logging
+import traceback
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from flask import has_request_context, request
+
+REQUEST_ID = "reranker.request_id"  # In the WSGI environment.
+
+
+class JsonLines(logging.Formatter):
+    """An exception is given by its type and its frames. Its message may quote a query, a name or a password."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "process": record.process,
+            "message": record.getMessage().encode(errors="replace").decode(),
+            **getattr(record, "fields", {}),
+        }
+        if has_request_context():
+            line["request_id"] = request.environ.get(REQUEST_ID)
+        if record.exc_info and (error := record.exc_info[1]):
+            line["exception"] = type(error).__name__
+            line["stack"] = [f"{f.filename}:{f.lineno} {f.name}" for f in traceback.extract_tb(error.__traceback__)]
+        return msgspec.json.encode(line).decode()
+
+
+def configuration(every_request: bool = False) -> dict[str, Any]:
+    """For `logging.config.dictConfig`."""
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+        "root": {"handlers": ["stderr"], "level": "WARNING"},
+        "loggers": {
+            "reranker": {"level": "DEBUG" if every_request else "INFO"},
+            # These two quote the URLs that they request, and a URL can hold a query.
+            "elastic_transport": {"level": "CRITICAL"},
+            "urllib3": {"level": "CRITICAL"},
+        },
+    }

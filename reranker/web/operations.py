@@ -1,0 +1,84 @@
+"""The routes for whoever runs the service: liveness, readiness and metrics."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from types import SimpleNamespace
+
+from flask import Blueprint, Response, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from reranker.errors import RerankerError, Unavailable
+from reranker.service import generations
+from reranker.service.site import STATE, Site
+from reranker.settings import Settings
+from reranker.web import schemas
+from reranker.web.access import Gate, Right
+from reranker.web.messages import reply
+from reranker.web.metrics import Metrics
+
+PROBE_SECONDS = 2.0
+
+
+def operations(site: Site, gate: Gate, metrics: Metrics) -> Blueprint:
+    routes, cluster_answers = Blueprint("operations", __name__, url_prefix="/_rerank"), _cluster_probe(site.settings)
+
+    @routes.get("/health")
+    def health() -> Response:
+        return reply(schemas.Status("ok"))
+
+    @routes.get("/ready")
+    def ready() -> Response:
+        """Searches are answered without the cache, the journal or a generation, so only the cluster counts."""
+        if not cluster_answers():
+            raise Unavailable("The cluster does not answer.")
+        return reply(schemas.Status("ok"))
+
+    @routes.get("/metrics")
+    def scrape() -> Response:
+        gate.admit(request.environ, Right.OPERATE)
+        families = [*metrics.families(), *_gauges(site, cluster_answers())]
+        text = generate_latest(SimpleNamespace(collect=lambda: families))
+        return Response(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return routes
+
+
+def _cluster_probe(settings: Settings) -> Callable[[], bool]:
+    """Any answer will do, a refusal included. Anyone may ask, so the cluster is troubled at most once a second."""
+    if not settings.cluster_url:
+        return lambda: True
+    from reranker.engines.connection import Connection
+
+    connection = Connection(settings)
+
+    @lru_cache(maxsize=1)
+    def answers(second: int) -> bool:
+        return _succeeds(lambda: connection.send("HEAD", "/", timeout=PROBE_SECONDS))
+
+    return lambda: answers(int(time.monotonic()))
+
+
+def _gauges(site: Site, cluster_answers: bool) -> Iterator[Metric]:
+    up = GaugeMetricFamily("reranker_store_up", "Whether a store answers.", labels=["store"])
+    up.add_metric(["engine"], cluster_answers)
+    up.add_metric(["journal"], _succeeds(site.state))
+    up.add_metric(["cache"], _succeeds(lambda: site.cache.read([STATE])))
+    yield up
+    with suppress(RerankerError):
+        state = site.state()
+        yield GaugeMetricFamily(
+            "reranker_training_due", "Whether workers have asked for training.", state.needs_training
+        )
+        if state.generation:
+            trained = generations.manifest_of(site, state.generation).trained_at.timestamp()
+            yield GaugeMetricFamily("reranker_trained_timestamp_seconds", "Of the serving generation.", trained)
+
+
+def _succeeds(call: Callable[[], object]) -> bool:
+    with suppress(RerankerError):
+        call()
+        return True
+    return False
