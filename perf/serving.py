@@ -1,0 +1,174 @@
+"""Time one worker reranking 100 hits, beside the yardsticks: `python -m perf.serving`.
+
+Every variant gets the same requests, each once, and they take turns so that a machine's noise falls on all alike.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import click
+
+from perf import yardstick
+from perf.bench import SMALL, Bench, Running, progress, rebuild_flag, work_flag
+from perf.client import CONNECTIONS, RERANKED, Timing, drive, encode
+from perf.generate import Json, World
+from perf.report import Target, faults, ms, print_table, print_targets
+from reranker.web.server import THREADS
+from tests.servers import redis_server
+
+VARIANTS = "empty", "yardstick", "embedded", "redis"
+ROUNDS, REQUESTS = 5, 2000
+YARDSTICK_THREADS = 1, 2, 4, THREADS
+LIVE_SEARCHES = 300
+SETTLE_SECONDS = 0.3  # For a worker to write the last of its log before the next has its turn.
+TIMED, WARMING, LIVE = range(3)  # Streams of requests.
+
+
+@dataclass
+class Variant:
+    label: str
+    running: Running
+    bodies: Iterator[Json]
+    path: str = "/_rerank"
+    expected: bytes = RERANKED
+    rounds: list[Timing] = field(default_factory=list)
+    cpu_seconds: float = 0
+    client_seconds: float = 0
+
+    def take_turn(self, count: int, connections: int = CONNECTIONS) -> None:
+        requests = [encode(self.path, body) for body in islice(self.bodies, count)]
+        server, client = self.running.cpu_seconds, time.process_time()
+        self.rounds.append(drive(self.running.port, requests, self.expected, connections))
+        self.client_seconds += time.process_time() - client
+        time.sleep(SETTLE_SECONDS)
+        self.cpu_seconds += self.running.cpu_seconds - server
+
+    @property
+    def rate(self) -> float:
+        return median(timing.rate for timing in self.rounds)
+
+    @property
+    def pooled(self) -> Timing:
+        return sum(self.rounds, Timing())
+
+    def times(self, other: "Variant") -> float:
+        """Our throughput over the other's: the median of the rounds' ratios."""
+        return median(ours.rate / theirs.rate for ours, theirs in zip(self.rounds, other.rounds, strict=True))
+
+
+@contextmanager
+def variant(name: str, bench: Bench) -> Iterator[Variant]:
+    world = bench.world
+    with ExitStack() as running:
+        redis_url = running.enter_context(redis_server()).url if name != "embedded" else ""
+        if name in ("embedded", "redis"):
+            worker = running.enter_context(bench.serving(redis_url=redis_url))
+            report_visits(worker, world)
+            label = f"reranker, {'Redis' if redis_url else 'embedded cache'}"
+        else:
+            folder = Path(running.enter_context(TemporaryDirectory()))
+            yardstick.prepare(islice(world.events(), 1000 if name == "empty" else None), redis_url, folder)
+            threads = THREADS if name == "empty" else _best_threads(world, redis_url, folder)
+            worker = running.enter_context(yardstick.serving(redis_url, folder, threads))
+            label = "Empty Flask route" if name == "empty" else f"Redis + LightGBM, best thread count ({threads})"
+        path, expected = ("/empty", b"{}") if name == "empty" else ("/_rerank", RERANKED)
+        drive(worker.port, [encode(path, body) for body in islice(world.requests(stream=WARMING), 200)])
+        yield Variant(label, worker, world.requests(stream=TIMED), path, expected)
+
+
+def report_visits(worker: Running, world: World) -> None:
+    """Give the busier people visits that are newer than the generation."""
+    searches = islice(world.requests(hits=20, stream=LIVE), LIVE_SEARCHES)
+    reported = drive(worker.port, [encode("/_rerank/events", visits_after(search)) for search in searches])
+    if reported.wrong:
+        raise click.ClickException(f"Visits were refused: {reported.wrong[0]!r}")
+
+
+def visits_after(search: Json, count: int = 2) -> list[Json]:
+    asked = {name: search[name] for name in ("user", "task", "query")}
+    return [{"type": "visit", **asked, "doc": hit["_id"], "dwell": 45} for hit in search["hits"][:count]]
+
+
+def race(title: str, variants: Mapping[str, Variant], rounds: int, requests: int, connections: int) -> None:
+    for number in range(rounds):
+        progress(f"{title}: round {number + 1} of {rounds}")
+        for each in list(variants.values())[:: -1 if number % 2 else 1]:
+            each.take_turn(requests, connections)
+    rows = [
+        (
+            each.label,
+            f"{each.rate:,.0f} ({min(t.rate for t in each.rounds):,.0f} to {max(t.rate for t in each.rounds):,.0f})",
+            ms(each.pooled.median),
+            ms(each.pooled.p99),
+            ms(each.cpu_seconds / (rounds * requests)),
+            ms(each.client_seconds / (rounds * requests)),
+            faults(each.pooled),
+        )
+        for each in variants.values()
+    ]
+    headings = ["Variant", "Requests/s (range)", "Median", "p99", "Worker CPU", "Client CPU", "Wrong"]
+    print_table(f"{title}: {rounds} rounds of {requests:,} requests, {connections} at once", headings, rows)
+
+
+def throughput(what: str, ours: Variant, other: Variant, limit: float) -> Target:
+    basis = f"{ours.rate:,.0f} and {other.rate:,.0f} requests/s"
+    wrong = len(ours.pooled.wrong + other.pooled.wrong)
+    return Target(what, ours.times(other), "at least", limit, basis=basis, wrong=wrong)
+
+
+def compare(
+    bench: Bench, rounds: int = ROUNDS, requests: int = REQUESTS, connections: int = CONNECTIONS
+) -> list[Target]:
+    with ExitStack() as running:
+        variants = {name: running.enter_context(variant(name, bench)) for name in VARIANTS}
+        race("100 hits, one worker", variants, rounds, requests, connections)
+    return [
+        throughput("100 hits, embedded cache, over the yardstick", variants["embedded"], variants["yardstick"], 3),
+        throughput("100 hits, Redis, over the yardstick", variants["redis"], variants["yardstick"], 2),
+    ]
+
+
+def hold(name: str, bench: Bench, seconds: float, connections: int) -> None:
+    with variant(name, bench) as held:
+        progress(f"Under load for {seconds:g} s. Try: py-spy record --gil --pid {held.running.worker.pid}")
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            held.take_turn(5 * REQUESTS, connections)
+            cpu = held.cpu_seconds / len(held.pooled.latencies)
+            progress(f"{held.rounds[-1].rate:,.0f} requests/s, {ms(cpu)} of CPU each, {faults(held.rounds[-1])} wrong")
+
+
+def _best_threads(world: World, redis_url: str, folder: Path) -> int:
+    requests = [encode("/_rerank", body) for body in islice(world.requests(stream=WARMING), 200)]
+    with ExitStack() as running:
+        workers = {n: running.enter_context(yardstick.serving(redis_url, folder, n)) for n in YARDSTICK_THREADS}
+        rates = [(drive(worker.port, requests).rate, n) for _ in range(3) for n, worker in workers.items()]
+    return max(rates)[1]
+
+
+@click.command(context_settings={"show_default": True})
+@work_flag
+@rebuild_flag
+@click.option("--events", type=click.IntRange(1000), default=SMALL, help="The size of the log.")
+@click.option("--rounds", type=click.IntRange(1), default=ROUNDS)
+@click.option("--requests", type=click.IntRange(1), default=REQUESTS, help="For each variant, in each round.")
+@click.option("--connections", type=click.IntRange(1), default=CONNECTIONS)
+@click.option("--hold", "held", type=click.Choice(VARIANTS), help="Only keep this one under load, for a profiler.")
+@click.option("--seconds", type=click.FloatRange(0), default=60, help="How long to hold it.")
+def main(work: Path, rebuild: bool, events: int, held: str | None, seconds: float, **load: int) -> None:
+    """Time one worker reranking 100 hits, beside an empty route and a Redis + LightGBM reranker."""
+    bench = Bench(work, events, rebuild)
+    if held:
+        hold(held, bench, seconds, load["connections"])
+    else:
+        print_targets(compare(bench, **load))
+
+
+if __name__ == "__main__":
+    main()
