@@ -30,5 +30,10 @@ def tasks() -> list[dict[str, str]]:
     return list(read_data("staff.toml")["tasks"])
 
 
+def usual_tasks() -> dict[str, str]:
+    """The task that each person searches for most."""
+    return {user: max(load, key=load.get) for user, load in read_data("habits.toml")["workload"].items()}
+
+
 def read_data(name: str) -> dict[str, Any]:
     return tomllib.loads(files("reranker.demo").joinpath(name).read_text(encoding="utf-8"))

@@ -1,0 +1,30 @@
+"""The demo's own installation, which takes no setting from its surroundings."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from reranker.demo.history import CANDIDATES, simulate
+from reranker.demo.intranet import documents
+from reranker.engines.engine import Access, TextSearch
+from reranker.events import Feedback
+from reranker.service.importing import import_events
+from reranker.service.site import Site
+from reranker.settings import Settings
+
+
+def demo_settings(folder: Path) -> Settings:
+    """Without exploration, the page shows the same order as the terminal."""
+    return Settings(data_dir=folder, people_file=Path(__file__).with_name("staff.toml"), exploration=0.0)
+
+
+def populate(site: Site) -> None:
+    """Index the intranet, and import a history simulated on this engine's own results."""
+
+    def search(query: str) -> list[tuple[str, float]]:
+        hits = site.engine.search(TextSearch(query=query, size=CANDIDATES), Access()).hits
+        return [(hit["_id"], hit["_score"]) for hit in hits]
+
+    site.engine.index(documents())
+    import_events(site, msgspec.convert(list(simulate(search, datetime.now(UTC))), list[Feedback]))
