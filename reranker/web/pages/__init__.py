@@ -1,13 +1,49 @@
-"""The pages and the tracker."""
+"""The pages and the tracker. Their files hold no data, so they need no key."""
 
-from flask import Blueprint
+from pathlib import Path
+
+from flask import Blueprint, Response, send_from_directory
 
 from reranker.service.service import Service
 from reranker.web.access import Gate
+from reranker.web.pages.operating import operating
+from reranker.web.pages.searching import DEMO, searching
 
+__all__ = ["DEMO", "pages"]
 
-DEMO = "RERANKER_DEMO"  # Set in the application's config to let a visitor pick a person.
+STATIC = Path(__file__).with_name("static")
+
+# Trusted types make the browser refuse any string as markup, so a slip in a page's code can't run users' text.
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
 
 
 def pages(service: Service, gate: Gate) -> Blueprint:
-    return Blueprint("pages", __name__)
+    routes = Blueprint("pages", __name__, url_prefix="/_rerank")
+    routes.register_blueprint(searching(service, gate), url_prefix="/ui/api")
+    routes.register_blueprint(operating(service, gate), url_prefix="/ui/api")
+
+    @routes.get("/ui/")
+    @routes.get("/ui/<any(document, profiles, data, operator):view>")
+    def page(view: str = "") -> Response:
+        return send_from_directory(STATIC, "index.html")
+
+    @routes.get("/ui/static/<path:name>")
+    def file(name: str) -> Response:
+        return send_from_directory(STATIC, name)
+
+    @routes.get("/tracker.js")
+    def tracker() -> Response:
+        return send_from_directory(STATIC, "tracker.js", max_age=3_600)
+
+    @routes.after_request
+    def protect(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = POLICY
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Referrer-Policy"] = "same-origin"  # A page's address holds the query.
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    return routes

@@ -1,0 +1,40 @@
+"""The optional people file: what to call people and tasks, and where a person's name links to."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from reranker.errors import InvalidInput
+from reranker.events import Name
+
+Link = Annotated[str, msgspec.Meta(pattern="^(https?://|mailto:)")]
+
+
+class Person(msgspec.Struct, frozen=True, omit_defaults=True):
+    id: Name
+    name: str
+    role: str | None = None
+    url: Link | None = None
+
+
+class Task(msgspec.Struct, frozen=True):
+    id: Name
+    name: str
+
+
+class Directory(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    people: list[Person] = []
+    tasks: list[Task] = []
+
+
+def read_directory(path: Path | None) -> Directory:
+    if not path:
+        return Directory()
+    try:
+        text = path.read_text("utf-8-sig")
+        if path.suffix == ".json":
+            return msgspec.json.decode(text, type=Directory)
+        return msgspec.toml.decode(text, type=Directory)
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise InvalidInput(f"Cannot use the people file {path}: {error}") from error

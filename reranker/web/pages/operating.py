@@ -1,0 +1,52 @@
+"""The operator's data, and rollback."""
+
+from contextlib import suppress
+
+from flask import Blueprint, Response, request
+
+from reranker.errors import Unavailable
+from reranker.events import Name
+from reranker.ranking.ranker import Ask
+from reranker.ranking.relevance import RelevanceModel
+from reranker.service import generations
+from reranker.service.insights import insights
+from reranker.service.service import Service
+from reranker.web.access import Gate, Right
+from reranker.web.messages import body, reply
+from reranker.web.metrics import traffic
+from reranker.web.schemas import Request
+
+
+class RollbackRequest(Request):
+    generation: Name
+
+
+def operating(service: Service, gate: Gate) -> Blueprint:
+    """Each part has its own route, so that the traffic can be seen while a store is down."""
+    routes, site = Blueprint("operating", __name__), service.site
+
+    @routes.before_request
+    def admit() -> None:
+        gate.admit(request.environ, Right.OPERATE)
+
+    @routes.get("/traffic")
+    def served() -> Response:
+        return reply(traffic())
+
+    @routes.get("/generations")
+    def kept() -> Response:
+        state = site.state()
+        return reply({"serving": state.generation, "mode": state.mode, "generations": generations.manifests(site)})
+
+    @routes.post("/rollback")
+    def roll_back() -> Response:
+        return reply({"serving": generations.roll_back(site, body(RollbackRequest).generation).generation})
+
+    @routes.get("/insights")
+    def recent() -> Response:
+        relevance = RelevanceModel()
+        with suppress(Unavailable):
+            relevance = service.reader.view(Ask("", [])).generation.ranker.model.relevance
+        return reply(insights(site, relevance))
+
+    return routes

@@ -1,0 +1,45 @@
+// The operator's page. The admin key is kept for this tab only.
+
+import { credentials, get } from "../common/api.js";
+import { button, card, field, fill, h } from "../common/dom.js";
+import { load } from "../common/states.js";
+import { feedback } from "./feedback.js";
+import { generations } from "./generations.js";
+import { traffic } from "./traffic.js";
+
+const KEY = "reranker admin key";
+
+export async function page() {
+  document.title = "Operator – Search";
+  const key = sessionStorage.getItem(KEY);
+  // A header carries bytes, and the service reads a key's as UTF-8.
+  if (key) credentials["X-Reranker-Key"] = String.fromCharCode(...new TextEncoder().encode(key));
+  let served;
+  try {
+    served = await get("api/traffic");
+  } catch (error) {
+    if (![401, 403].includes(error.status)) throw error;
+    sessionStorage.removeItem(KEY);
+    return keyForm(key && error.message);
+  }
+  fill(document.querySelector(".identity"), key && button("Lock", () => enter("")));
+  return [
+    h("h1", "Operator"),
+    h("div.dashboard", traffic(served), load(h("div.group"), feedback), load(h("div.group"), generations)),
+  ];
+}
+
+function enter(key) {
+  sessionStorage.setItem(KEY, key);
+  location.reload();
+}
+
+function keyForm(refusal) {
+  const key = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    enter(key.value.trim());
+  };
+  const form = h("form.stacked", { onsubmit }, field("Admin key", key), h("div.actions", h("button.primary", "Open")));
+  return h("div.narrow", h("h1", "Operator"), card("Unlock", form, refusal && h("p.status.bad", { role: "alert" }, refusal)));
+}

@@ -1,0 +1,86 @@
+// One page of results, alone or beside the engine's own order.
+
+import { get } from "../common/api.js";
+import { bar } from "../common/bars.js";
+import { address, h } from "../common/dom.js";
+import { facts, read } from "../common/hits.js";
+import { peopleNamed, taskName } from "../common/session.js";
+import { load } from "../common/states.js";
+import { counted, number, reasonInWords } from "../common/words.js";
+import { why } from "./why.js";
+
+export const PAGE_SIZE = 10;
+
+export async function results(session, asked, reply, comparing) {
+  const documents = reply.hits.map((hit) => read(hit, session));
+  const people = await peopleNamed(documents.flatMap(({ authors }) => authors.slice(0, 1))).catch(() => new Map());
+  const heaviest = Math.max(...reply.hits.map((hit) => hit._rerank_score ?? 0));
+
+  const result = (hit, place) => {
+    const { id, href, markedTitle, snippet, authors, facts: known } = documents[place];
+    const weight = hit._rerank_score;
+    return h(
+      "li.result",
+      { "data-reranker-doc": id },
+      h("h3", h("a", { href }, markedTitle), comparing && movement(hit, asked.start + place + 1)),
+      h("p.snippet", snippet),
+      facts(
+        known,
+        people.get(authors[0])?.name,
+        weight !== undefined && h("span.weight", "Weight ", weight.toFixed(2), bar(weight / heaviest)),
+      ),
+      hit._rerank_explanation && why(hit._rerank_explanation),
+    );
+  };
+  // The service has logged what this page shows, so the tracker is told only where clicks come from.
+  const tracked = {
+    "data-reranker-search": reply.search_id ?? "",
+    "data-reranker-query": asked.q,
+    "data-reranker-task": asked.task,
+    "data-reranker-shown": "false",
+  };
+  const ours = h("ol.results", { ...tracked, start: asked.start + 1, "aria-label": "Results" }, reply.hits.map(result));
+  return h(
+    "div.matches",
+    h("p.summary", { role: "status" }, summary(session, asked, reply)),
+    comparing
+      ? h("div.compared", h("div", h("h2", "The engine's order"), engineOrder(session, asked)), h("div", h("h2", "Ours"), ours))
+      : ours,
+    paging(asked, reply.total),
+  );
+}
+
+function summary(session, asked, { total, reranked, reason, task }) {
+  const found = counted(total, "result");
+  if (asked.sort !== "relevance") return `${found}, by ${asked.sort}.`;
+  if (!reranked) return `${found}, in the engine's order. ${reasonInWords(reason)}.`;
+  const inTask = task ? `, in the ${asked.task ? "" : "likeliest "}task “${taskName(session, task)}”` : "";
+  return `${found}, ordered by what has helped ${session.user ? "you and your colleagues" : "others"}${inTask}.`;
+}
+
+function movement(hit, rank) {
+  const before = hit._engine_rank ?? hit._rerank_explanation?.engine_rank;
+  if (!before) return hit._rerank_score !== undefined && h("span.move.up", "Added");
+  const places = before - rank;
+  const [kind, label] = places > 0 ? ["up", `▲ ${places}`] : places < 0 ? ["down", `▼ ${-places}`] : ["same", "="];
+  const told = `The engine put this at ${before}`;
+  return h(`span.move.${kind}`, { role: "img", title: told, "aria-label": told }, label);
+}
+
+function engineOrder(session, { q, type, start }) {
+  return load(h("div"), async () => {
+    const hits = await get(address("api/engine-order", { q, type, start, size: PAGE_SIZE }));
+    const items = hits.map((hit) => read(hit, session)).map(({ href, title }) => h("li", h("a", { href }, title)));
+    return h("ol.engine", { start: start + 1, "aria-label": "The engine's order" }, items);
+  });
+}
+
+function paging({ start }, total) {
+  const [current, last] = [start / PAGE_SIZE + 1, Math.ceil(total / PAGE_SIZE)];
+  const link = (page, label) => {
+    const href = address("./", { ...Object.fromEntries(new URLSearchParams(location.search)), page });
+    return page >= 1 && page <= last ? h("a.button", { href }, label) : h("span");
+  };
+  const place = h("span", `Page ${number(current)} of ${number(last)}`);
+  return last > 1 && h("nav.paging", { "aria-label": "Result pages" }, link(current - 1, "Previous"), place, link(current + 1, "Next"));
+}
