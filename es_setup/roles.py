@@ -1,56 +1,77 @@
-"""The least that the service's own credentials must be allowed."""
+"""The least that each kind of credentials must be allowed, as a role for each product's security API."""
 
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from reranker.settings import Settings
 
+Product = Literal["elasticsearch", "opensearch"]
+Purpose = Literal["service", "search", "setup"]
 
-def role(settings: Settings, *, setup: bool = False) -> dict[str, dict[str, Any]]:
-    """A role for each product's security API, by product: "elasticsearch" and "opensearch".
+UBI_INDICES = ["ubi_queries", "ubi_events"]
 
-    It covers serving, training and the cluster journal. With `setup` it also covers `setup` and `index`, which
-    are better run once by an administrator: in Elasticsearch, storing a search template takes `manage`.
+
+class Need(NamedTuple):
+    """OpenSearch checks a request that can span indices twice: once for the cluster, and again for each index."""
+
+    indices: list[str]
+    on_cluster: dict[Product, list[str]]
+    on_indices: dict[Product, list[str]]
+
+
+def role(settings: Settings, product: Product, purpose: Purpose = "service") -> dict[str, Any]:
+    """`service` serves and trains, and `search` is for whoever searches through it.
+
+    `setup` adds `setup`, `index` and `import --ubi-indices` to `service`. It is kept apart because, in
+    Elasticsearch, storing a search template takes `manage` on the whole cluster.
     """
-    own = settings.index.split(",")
-    documents = [*own, *settings.collections]
-    journal = [settings.journal_index, f"{settings.journal_index}-*"] if settings.journal == "cluster" else []
+    needs = _needs(settings, purpose)
+    cluster = [name for need in needs for name in need.on_cluster.get(product, [])]
+    grants = [(need.indices, need.on_indices[product]) for need in needs if need.indices]
+    cluster_key, grants_key, *grant_keys = {
+        "elasticsearch": ("cluster", "indices", "names", "privileges"),
+        "opensearch": ("cluster_permissions", "index_permissions", "index_patterns", "allowed_actions"),
+    }[product]
     return {
-        "elasticsearch": _elasticsearch(documents, journal, own if setup else []),
-        "opensearch": _opensearch(documents, journal, own if setup else []),
+        cluster_key: list(dict.fromkeys(cluster)),
+        grants_key: [dict(zip(grant_keys, grant, strict=True)) for grant in grants],
     }
 
 
-def _elasticsearch(documents: list[str], journal: list[str], written: list[str]) -> dict[str, Any]:
-    writing = ["create_index", "index", "maintenance"]
-    grants = [
-        (documents, ["read"]),
-        # An alias is only listed to those who may see the index behind it, whose name changes with each reindex.
-        (["*"], ["view_index_metadata"]),
-        (journal, ["read", "write", "manage"]),  # Creating an index with an alias takes `manage`.
-        (written, writing),
+def _needs(settings: Settings, purpose: Purpose) -> list[Need]:
+    default = settings.index.split(",")
+    reading: dict[Product, list[str]] = {"elasticsearch": ["read"], "opensearch": ["read"]}
+    writing = ["write", "create_index", "indices:admin/refresh*"]
+    search = Need(
+        [*default, *settings.collections],
+        {"opensearch": ["indices:data/read/msearch*", "indices:data/read/search/template/render"]},
+        reading,
+    )
+    # An alias is only listed to those who may see the index behind it, whose name changes with each reindex.
+    train = Need(
+        ["*"],
+        {"opensearch": ["indices:data/read/scroll", "indices:data/read/scroll/clear"]},
+        {"elasticsearch": ["view_index_metadata"], "opensearch": ["indices:admin/aliases/get"]},
+    )
+    journal = Need(
+        [settings.journal_index, f"{settings.journal_index}-*"],
+        {"opensearch": ["indices:data/write/bulk", "indices:data/read/mget"]},
+        {
+            "elasticsearch": ["read", "write", "manage"],  # No lesser privilege creates an index with an alias.
+            "opensearch": ["read", *writing, "indices:admin/aliases", "indices:admin/mappings/get"],
+        },
+    )
+    install = Need(
+        default,
+        {
+            "elasticsearch": ["manage"],
+            "opensearch": ["cluster:admin/script/*", "indices:admin/index_template/*", "indices:data/write/bulk"],
+        },
+        {
+            "elasticsearch": ["create_index", "index", "auto_configure", "maintenance"],
+            "opensearch": [*writing, "indices:admin/get", "indices:admin/mapping/auto_put"],
+        },
+    )
+    service = [search, train, *([journal] if settings.journal == "cluster" else [])]
+    return {"search": [search], "service": service, "setup": [*service, install, Need(UBI_INDICES, {}, reading)]}[
+        purpose
     ]
-    return {
-        "cluster": ["manage"] if written else [],
-        "indices": [{"names": names, "privileges": privileges} for names, privileges in grants if names],
-    }
-
-
-def _opensearch(documents: list[str], journal: list[str], written: list[str]) -> dict[str, Any]:
-    writing = ["write", "create_index", "indices:admin/refresh*", "indices:admin/get", "indices:admin/exists"]
-    grants = [
-        (documents, ["read"]),
-        (["*"], ["indices:admin/aliases/get"]),
-        (journal, ["read", *writing, "indices:admin/aliases", "indices:admin/mappings/get"]),
-        (written, writing),
-    ]
-    cluster = ["indices:data/read/scroll", "indices:data/read/scroll/clear"]
-    if journal or written:
-        cluster += ["indices:data/write/bulk", "indices:data/read/mget"]
-    if written:
-        cluster += ["cluster:admin/script/*", "indices:admin/index_template/*"]
-    return {
-        "cluster_permissions": cluster,
-        "index_permissions": [
-            {"index_patterns": names, "allowed_actions": allowed} for names, allowed in grants if names
-        ],
-    }

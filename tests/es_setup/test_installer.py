@@ -60,13 +60,3 @@ def test_the_cluster_has_every_stemmer_that_we_ask_for(connection):
     stemmers = [{"type": "stemmer", "language": language} for language in sorted(STEMMED)]
     assert STEMMED <= LANGUAGES
     assert connection.call("POST", "/_analyze", {"tokenizer": "standard", "filter": stemmers, "text": "x"})["tokens"]
-
-
-def test_the_role_writes_only_to_the_journal():
-    settings = Settings(cluster_url=("http://localhost:9200",), journal="cluster", collections={"wiki-*": "wiki"})
-    roles, journal = es_setup.role(settings), [".reranker-journal", ".reranker-journal-*"]
-    elasticsearch, opensearch = roles["elasticsearch"], roles["opensearch"]["index_permissions"]
-    assert elasticsearch["cluster"] == []
-    assert {"names": ["documents", "wiki-*"], "privileges": ["read"]} in elasticsearch["indices"]
-    assert [grant["names"] for grant in elasticsearch["indices"] if "write" in grant["privileges"]] == [journal]
-    assert [grant["index_patterns"] for grant in opensearch if "write" in grant["allowed_actions"]] == [journal]

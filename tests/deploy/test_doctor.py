@@ -1,0 +1,211 @@
+import json
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from reranker.doctor import stores
+from reranker.engines.connection import ClusterError
+from tests import servers
+from tests.deploy.sites import DOCUMENTS, saved
+from tests.worker import crowd
+
+KEYS = {"api_key": "a" * 16, "admin_key": "b" * 16}
+
+
+@pytest.fixture
+def doctor(command):
+    """What is not in order, as "status check" to its detail and fix. The exit status must agree."""
+
+    def run(faulty, **settings):
+        report = json.loads(command("doctor", "--json", status=int(faulty), **KEYS | settings))
+        troubles = {}
+        for finding in report["findings"]:
+            if finding["status"] != "ok":
+                name = f"{finding['status']} {finding['check']}"
+                troubles[name] = troubles.get(name, "") + finding["detail"] + finding["fix"]
+        assert report["healthy"] is not faulty
+        return troubles
+
+    return run
+
+
+@pytest.fixture
+def documents(tmp_path):
+    return saved(tmp_path / "documents.jsonl", DOCUMENTS)
+
+
+@pytest.fixture
+def embedded(command, documents):
+    command("index", documents)
+
+
+@pytest.fixture
+def site(command, in_cluster, documents):
+    command("setup", **in_cluster)
+    command("index", documents, **in_cluster)
+    return in_cluster
+
+
+@contextmanager
+def guarded(connection, status, *refused):
+    """The cluster, refusing some paths. The test server has no security plugin to do that."""
+
+    class Guard(BaseHTTPRequestHandler):
+        def answer(self):
+            body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "null")
+            try:
+                if any(part in f"{self.path}$" for part in refused):
+                    raise ClusterError(status, b'{"error": {"type": "security_exception", "reason": "no"}}')
+                code, reply = 200, json.dumps(connection.call(self.command, self.path, body)).encode()
+            except ClusterError as error:
+                code, reply = error.status, error.body
+            self.send_response(code)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(reply)
+
+        do_GET = do_POST = do_DELETE = answer
+
+    with HTTPServer(("127.0.0.1", 0), Guard) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def test_an_empty_folder_has_only_warnings_and_stays_empty(command, tmp_path):
+    output = command("doctor")
+    assert "Fix: Set RERANKER_API_KEY" in output
+    assert output.endswith("Faults: 0. Warnings: 3.\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_short_key_is_a_fault_and_is_not_shown(doctor, embedded):
+    assert doctor(False) == {}
+    assert "hunter2" not in doctor(True, api_key=f"{'a' * 16},hunter2")["fault keys"]
+    assert doctor(False, admin_key="").keys() == {"warning keys"}
+
+
+@pytest.mark.parametrize("setting", ["term_rules", "people_file"])
+def test_a_missing_file_is_a_fault(doctor, setting):
+    assert f"RERANKER_{setting.upper()}" in doctor(True, **{setting: "gone.toml"})["fault files"]
+
+
+def test_a_damaged_journal_and_a_folder_that_is_a_file_are_faults(doctor, documents, tmp_path):
+    (tmp_path / "journal.sqlite").write_text("Not a database. " * 100)
+    assert "fault journal" in doctor(True, data_dir=tmp_path)
+    assert "fault folder" in doctor(True, data_dir=documents)
+
+
+def test_a_model_is_too_old_only_when_there_are_newer_visits(doctor, command, embedded, tmp_path, monkeypatch):
+    command("import", saved(tmp_path / "old.jsonl", crowd("d7")))
+    assert doctor(False).keys() == {"warning model"}
+    command("train")
+    with monkeypatch.context() as later:
+        later.setattr(stores, "STALE", timedelta(0))
+        assert doctor(False) == {}
+        visit = {"type": "visit", "user": "ana", "query": "leave", "doc": "d1"}
+        command("import", saved(tmp_path / "new.jsonl", [visit | {"time": datetime.now(UTC).isoformat()}]))
+        assert "reranker train" in doctor(True)["fault model"]
+    assert doctor(False) == {}
+
+    for file in tmp_path.glob("reranker-data/generations/*"):
+        file.write_bytes(file.read_bytes()[:-20])
+    assert doctor(True).keys() == {"fault model"}
+
+
+def test_a_cluster_is_in_order_once_set_up(doctor, command, in_cluster, documents, redis_url, redis_prefix):
+    settings = in_cluster | {"journal": "cluster", "redis_url": redis_url, "redis_prefix": redis_prefix}
+    assert doctor(True, **settings).keys() == {"warning templates", "fault collections", "warning journal"}
+    command("index", documents, **settings)
+    assert "reranker setup" in doctor(True, **settings)["fault search"]
+    command("setup", **settings)
+    command("mode", "on", **settings)
+    assert doctor(False, **settings) == {}
+    assert doctor(False, **settings | {"language": "german"}).keys() == {"warning templates"}
+    assert doctor(False, **settings | {"redis_url": ""}).keys() == {"warning cache"}
+
+
+def test_a_cluster_that_is_down_is_one_fault(doctor):
+    troubles = doctor(True, cluster_url=f"http://ana:hunter2@127.0.0.1:{servers.free_port()}", journal="cluster")
+    assert troubles.keys() == {"fault cluster"}
+    assert "hunter2" not in troubles["fault cluster"]
+
+
+def test_a_wrong_field_is_named_with_those_that_there_are(doctor, site):
+    fault = doctor(True, **site, body_field="content")["fault fields"]
+    assert all(word in fault for word in ("`content`", "RERANKER_BODY_FIELD", "body"))
+    assert "fault fields" in doctor(True, **site, id_field="uuid")
+    assert "region" in doctor(False, **site, metadata='{"region": "category"}')["warning fields"]
+
+
+def test_indices_are_listed_by_collection_and_an_idle_pattern_is_named(doctor, command, site, connection):
+    name = site["index"]
+    connection.call("PUT", f"/{name}-wiki-1")
+    collections = json.dumps({f"{name}-wiki-*": "wiki", f"{name}-typo-*": "files"})
+    assert f"wiki is made of {name}-wiki-1." in command("doctor", **site, collections=collections)
+    assert f"{name}-typo-*" in doctor(False, **site, collections=collections)["warning collections"]
+
+
+def test_a_template_that_does_not_run_is_a_fault(doctor, site, connection):
+    script = {"lang": "mustache", "source": '{"query": {"no_such_query": {}}}'}
+    connection.call("PUT", f"/_scripts/{site['template']}", {"script": script})
+    assert "no_such_query" in doctor(True, **site)["fault search"]
+
+
+def test_a_journal_that_is_read_only_or_not_ours_is_a_fault(doctor, command, site, connection):
+    command("mode", "on", **site, journal="cluster")
+    connection.call("PUT", f"/{site['journal_index']}/_settings", {"blocks.write": True})
+    assert "read-only" in doctor(True, **site, journal="cluster")["fault journal"]
+    other = site | {"journal": "cluster", "journal_index": site["index"]}
+    assert "not a reranker journal" in doctor(True, **other)["fault journal"]
+
+
+@pytest.mark.parametrize(
+    ("status", "path", "fix"),
+    [
+        (401, "/", 'RERANKER_CLUSTER_AUTH to "name'),
+        (403, "_alias", "RERANKER_CLUSTER_AUTH the role"),
+        (403, "_search/scroll", "RERANKER_CLUSTER_AUTH the role"),
+        (403, "_mapping", "RERANKER_CLUSTER_AUTH the role"),
+        (403, "_render", "RERANKER_SEARCH_AUTH the role"),
+    ],
+)
+def test_a_refusal_names_the_credentials_to_mend(doctor, site, connection, status, path, fix):
+    with guarded(connection, status, path) as url:
+        troubles = doctor(True, **site | {"cluster_url": url}, journal="cluster", search_auth="reader:secret")
+    assert fix in troubles["fault permissions"]
+
+
+def test_what_the_services_role_leaves_out_is_no_fault(doctor, site, connection):
+    with guarded(connection, 403, "/$", "_scripts", "_index_template") as url:
+        assert doctor(False, **site | {"cluster_url": url}) == {}
+
+
+def test_redis_is_checked_for_its_owner_its_memory_and_its_answer(doctor, command, embedded, own_redis):
+    url, configure = {"redis_url": own_redis.url}, own_redis.client.config_set
+    command("mode", "on", **url)
+    assert doctor(False, **url) == {}
+    assert "another journal" in doctor(True, **url, data_dir="other")["fault cache"]
+    command("mode", data_dir="other")
+    assert "another journal" in doctor(True, **url, data_dir="other")["fault cache"]
+
+    configure("maxmemory", int(own_redis.client.info()["used_memory"] * 1.7))
+    assert "half full" in doctor(False, **url)["warning memory"]
+    configure("maxmemory", 1)
+    assert doctor(True, **url).keys() == {"fault cache"}
+    own_redis.stop()
+    assert "RERANKER_REDIS_URL" in doctor(True, **url)["fault cache"]
+
+
+def test_every_node_of_a_redis_cluster_has_its_eviction_policy_checked(doctor, embedded):
+    with servers.redis_cluster() as nodes:
+        for node, policy in zip(nodes, ["volatile-lru", "noeviction", "allkeys-lru"], strict=True):
+            node.client.config_set("maxmemory", "100mb", "maxmemory-policy", policy)
+        troubles = doctor(True, redis_url=f"redis+cluster://127.0.0.1:{nodes[0].port}")
+    assert troubles.keys() == {"fault memory"}
+    assert [str(node.port) in troubles["fault memory"] for node in nodes] == [False, False, True]
