@@ -6,18 +6,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Any
 
 import msgspec
 from elasticsearch.helpers import ScanError, scan, streaming_bulk
 
 from es_setup import document_index
 from reranker.documents import Document, Hit, split_key
-from reranker.engines import templates
+from reranker.engines import skimming, templates
 from reranker.engines.collections import Aliases, Collections
 from reranker.engines.connection import JSON, ClusterError, Connection, cluster_errors, segment
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
-from reranker.engines.fields import Fields
+from reranker.engines.fields import Fields, source_id_field
 from reranker.engines.templates import Body
 from reranker.errors import InvalidInput, NotFound, Unavailable
 from reranker.events import MAX_HITS
@@ -39,32 +38,44 @@ class ClusterEngine:
         self._fields = Fields(settings)
         self._collections = Collections(settings, self._read_aliases)
         self._render = lru_cache(maxsize=256)(self._render_afresh)
-        self.keys = self._collections.keys
+        self._id_field = source_id_field(settings)
+        self.keys, self.collections = self._collections.keys, self._collections.behind
         self.document = self._fields.document
 
     def search(self, search: TextSearch, access: Access) -> Matches:
         if min(search.start, search.size) < 0 or search.start + search.size > MAX_HITS:
             raise InvalidInput(f"A page must lie within the first {MAX_HITS:,} hits.")
-        fields = {"title_field": self._settings.title_field, "body_field": self._settings.body_field}
-        params, texts = templates.held_back(search.query, {**search.params, **fields})
-        request = msgspec.json.encode({"id": search.template or self._settings.template, "params": params})
-        rendered = self._render(request, tuple(access.credentials.items()), time.monotonic() // RENDERING_SECONDS)
+        rendered, texts = self._template(search, access)
         filters = [*search.filters, *_permission(access)]
 
         body = templates.filled(rendered, texts)
-        bodies = [templates.restricted(body, filters) | {"from": search.start, "size": search.size}]
-        bodies[0]["track_total_hits"] = True
+        main = templates.restricted(body, filters) | {"from": search.start, "size": search.size}
+        main["track_total_hits"] = True
         if search.sort != "relevance":
-            bodies[0].pop("rescore", None)
-            bodies[0] |= {"sort": [self._order(search.sort), "_score"], "track_scores": True}
+            main.pop("rescore", None)
+            main |= {"sort": [self._order(search.sort), "_score"], "track_scores": True}
+        bodies = [skimming.skimmed(main, self._id_field) if search.skim and skimming.can_skim(main) else main]
         wanted = search.also[:BATCH]
         if wanted and (textless := templates.whatever_the_text(rendered)):
             unmatched = [self._with_ids(wanted), {"bool": {"must_not": body["query"]}}]
             extra = templates.restricted(templates.filled(textless, texts), filters + unmatched)
             bodies.append(extra | {"from": 0, "size": COPIES * len(wanted)})
 
-        found, *more = self._search(search.index or self._settings.index, bodies, access.credentials)
-        return Matches(found["total"]["value"], found["hits"], self._in_order(wanted, more[0]["hits"]) if more else [])
+        replies = self._search(search.index or self._settings.index, bodies, access.credentials)
+        found, *more = (reply["hits"] for reply in replies)
+        also = self._in_order(wanted, more[0]["hits"]) if more else []
+        return Matches(found["total"]["value"], found["hits"], also, partial=any(map(_shortfall, replies)))
+
+    def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
+        body = templates.restricted(
+            templates.filled(*self._template(search, access)), [*search.filters, *_permission(access)]
+        )
+        if not (hits and skimming.can_skim(body)):
+            return [*hits]
+        page = skimming.only(body, hits) | {"size": min(COPIES * len(hits), MAX_HITS)}
+        [reply] = self._search(search.index or self._settings.index, [page], access.credentials)
+        wholes = reply["hits"]["hits"]
+        return [None if place is None else wholes[place] for place in skimming.places(hits, wholes)]
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
         return self._in_order(keys, list(self._lookup(keys, _permission(access), access.credentials, source=True)))
@@ -116,6 +127,13 @@ class ClusterEngine:
     def close(self) -> None:
         self.connection.close()
 
+    def _template(self, search: TextSearch, access: Access) -> tuple[Body, dict[str, str]]:
+        """The search's template rendered with stand-ins, and their texts."""
+        fields = {"title_field": self._settings.title_field, "body_field": self._settings.body_field}
+        params, texts = templates.held_back(search.query, {**search.params, **fields})
+        request = msgspec.json.encode({"id": search.template or self._settings.template, "params": params})
+        return self._render(request, tuple(access.credentials.items()), time.monotonic() // RENDERING_SECONDS), texts
+
     def _render_afresh(self, request: bytes, credentials: tuple[tuple[str, str], ...], _period: float) -> Body:
         name = msgspec.json.decode(request)["id"]
         reply = self.connection.send("POST", "/_render/template", request, JSON | dict(credentials))
@@ -127,8 +145,8 @@ class ClusterEngine:
             raise InvalidInput(f"The template {name!r} does not give valid JSON with these `params`.") from error
         if "highlight" in body:
             body["highlight"] = templates.with_safe_highlights(body["highlight"])
-        if self._settings.id_field and "_source" in body:
-            body["fields"] = [*body.get("fields", []), self._settings.id_field]
+        if self._id_field and "_source" in body:
+            body["fields"] = [*body.get("fields", []), self._id_field]
         return body
 
     def _order(self, sort: str) -> Body:
@@ -137,14 +155,16 @@ class ClusterEngine:
         return {f"{self._settings.title_field}.keyword": {"order": "asc", "unmapped_type": "keyword"}}
 
     def _search(self, index: str, bodies: list[Body], credentials: Mapping[str, str]) -> list[Body]:
-        """The `hits` member of each search's reply, in one round trip."""
+        """Each search's reply, in one round trip."""
         if len(bodies) == 1:
-            return [
-                _whole(self.connection.call("POST", f"/{segment(index)}/_search", *bodies, credentials=credentials))
-            ]
+            return [self.connection.call("POST", f"/{segment(index)}/_search", *bodies, credentials=credentials)]
         lines = msgspec.json.Encoder().encode_lines(chain.from_iterable(({}, body) for body in bodies))
         reply = self.connection.send("POST", f"/{segment(index)}/_msearch", lines, {**NDJSON, **credentials})
-        return [_whole(response) for response in reply.json()["responses"]]
+        responses: list[Body] = reply.json()["responses"]
+        for response in responses:
+            if "error" in response:
+                raise ClusterError(response.get("status", 500), msgspec.json.encode(response))
+        return responses
 
     def _within(self, collection: str, body: Body, credentials: Mapping[str, str] | None) -> list[Hit]:
         """A collection that is gone, or closed to the caller, has no hits."""
@@ -191,7 +211,7 @@ class ClusterEngine:
     def _with_ids(self, keys: Sequence[str]) -> Filter:
         ids = [split_key(key)[1] for key in keys]
         ways: list[Filter] = [{"ids": {"values": [id for id in ids if id]}}]
-        if field := self._settings.id_field:
+        if field := self._id_field:
             # Lenient matches, since `terms` fails outright on a numeric field if any one id is not a number.
             ways += [{"match": {field: {"query": id, "analyzer": "keyword", "lenient": True}}} for id in ids]
             ways.append({"terms": {f"{field}.keyword": ids}})
@@ -229,13 +249,17 @@ def _permission(access: Access) -> list[Filter]:
     return [] if access.filter is None else [access.filter]
 
 
-def _whole(reply: dict[str, Any]) -> Body:
-    """A reply's `hits`, unless they are only some of what there is."""
-    if "error" in reply:
-        raise ClusterError(reply.get("status", 500), msgspec.json.encode(reply))
+def _shortfall(reply: Body) -> str | None:
+    """Why a reply has only some of the hits that there are, if it has."""
     shards = reply["_shards"]
-    if reply["timed_out"] or shards["failed"]:
-        cause = "it ran out of time" if reply["timed_out"] else f"{shards['failed']} of {shards['total']} shards failed"
+    if reply["timed_out"]:
+        return "it ran out of time"
+    return f"{shards['failed']} of {shards['total']} shards failed" if shards["failed"] else None
+
+
+def _whole(reply: Body) -> Body:
+    """A reply's `hits`, for a caller that would take a missing document for a deleted one."""
+    if cause := _shortfall(reply):
         raise Unavailable(f"The cluster gave only partial results: {cause}.")
     hits: Body = reply["hits"]
     return hits

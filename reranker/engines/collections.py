@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from reranker.documents import Hit, document_key
+from reranker.documents import Hit, document_key, split_key
 from reranker.engines.fields import stable_id
 from reranker.errors import RerankerError
 from reranker.settings import Settings
@@ -52,6 +52,18 @@ class Collections:
             return self._keys(hits, self._prefixes)
         except KeyError:
             return self._keys(hits, self._meet({hit.get("_index") for hit in hits}))
+
+    def behind(self, target: str) -> set[str] | None:
+        """The collections of the indices and aliases that a search names. None for a pattern or a name not met yet."""
+        prefixes, found = self._prefixes, set()
+        for name in target.split(","):
+            if name in self._indices_behind:
+                found |= {self._collection(index) for index, aliases in self._aliases.items() if name in aliases}
+            elif name in prefixes:
+                found.add(split_key(prefixes[name])[0])
+            else:
+                return None
+        return found
 
     def indices(self, collection: str) -> list[str]:
         """Names and patterns that cover a collection, and perhaps more: check the keys of what they find."""

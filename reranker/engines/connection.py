@@ -82,10 +82,10 @@ class Connection:
         return Reply(response.status, response.headers, response.data)
 
     def stream(
-        self, method: str, target: str, body: bytes | Iterable[bytes] | None, headers: Mapping[str, str]
+        self, method: str, target: str, body: bytes | Iterable[bytes] | None, headers: Mapping[str, str], timeout: float | None = None
     ) -> Response:
         """As `send`, with neither body held or inflated. Read the reply's `stream()`, then `release_conn()`."""
-        return self._nodes.request(method, target, body, headers, None, stream=True)
+        return self._nodes.request(method, target, body, headers, timeout, stream=True)
 
     def close(self) -> None:
         self._nodes.close()

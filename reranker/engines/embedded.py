@@ -56,7 +56,7 @@ class EmbeddedEngine:
         self._highlighter = Highlighter(self._analyse)
         self._fields = Fields(settings)
         self._collections = Collections(settings)
-        self.keys = self._collections.keys
+        self.keys, self.collections = self._collections.keys, self._collections.behind
         self.document = self._fields.document
         self._built_with = _json([FORMAT, *(getattr(settings, name) for name in SHAPING_SETTINGS)])
 
@@ -86,7 +86,10 @@ class EmbeddedEngine:
             hits = _hits(db, page)
             unmatched = f"{where} AND NOT EXISTS (SELECT 1 FROM terms WHERE terms MATCH ? AND rowid = row)"
             also = [] if browsing else _by_key(db, search.also, unmatched, parameters + text)
-        return Matches(total, self._highlighted(hits, terms), self._highlighted(also, set()))
+        return Matches(total, hits if search.skim else self._highlighted(hits, terms), self._highlighted(also, set()))
+
+    def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
+        return [*self._highlighted(list(hits), set(self._analyse(search.query)))]
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
         allowed = self._allowed(access)

@@ -28,18 +28,23 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     sort: Literal["relevance", "date", "title"] = "relevance"
     # Documents to return as well if they pass every filter, though they may not match the text.
     also: Sequence[str] = ()
+    skim: bool = False  # The hits need have only their keys and scores. See `Engine.complete`.
 
 
 class Matches(msgspec.Struct, frozen=True):
     total: int
     hits: list[Hit]  # With `_source`, and `highlight` fragments of escaped HTML in which matches are <em>.
     also: list[Hit] = []  # Those of `TextSearch.also` that pass the filters and do not match the text.
+    partial: bool = False  # Some shards failed or ran out of time.
 
 
 class Engine(Protocol):
     """Documents are named by their keys. What takes an `Access` returns only what that caller may see."""
 
     def search(self, search: TextSearch, access: Access) -> Matches: ...
+
+    def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
+        """Each skimmed hit with its source and highlights, or None if the search no longer finds it."""
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
         """The documents that exist and are visible, in the order asked for."""
@@ -49,6 +54,9 @@ class Engine(Protocol):
 
     def keys(self, hits: Sequence[Hit]) -> list[str]:
         """Each hit's key. On the path of every search, so it is quick and never fails for want of the cluster."""
+
+    def collections(self, target: str) -> Collection[str] | None:
+        """Those that a search of an index expression can reach, or None if that is not known. As quick as `keys`."""
 
     def document(self, hit: Hit) -> Document:
         """A hit's source, with the fields that the settings name as `id`, `title`, `body`, `author` and so on."""

@@ -11,7 +11,7 @@ Source = dict[str, Any]
 
 class Fields:
     def __init__(self, settings: Settings) -> None:
-        self._id_field = settings.id_field
+        self._id_field = source_id_field(settings)
         self._names = {name: name for name in settings.metadata} | {
             "title": settings.title_field,
             "body": settings.body_field,
@@ -19,7 +19,7 @@ class Fields:
             "date": settings.date_field,
             "type": settings.type_field,
         }
-        self.used = sorted({*self._names.values(), *filter(None, [settings.id_field])})
+        self.used = sorted({*self._names.values(), *filter(None, [self._id_field])})
 
     def document(self, hit: Hit) -> Document:
         source = hit.get("_source") or {}
@@ -36,6 +36,11 @@ class Fields:
         if self._id_field and lookup(source, self._id_field) is None:
             source[self._id_field] = id
         return str(id), source
+
+
+def source_id_field(settings: Settings) -> str | None:
+    """`id_field`, unless it only says that `_id` may be read as a doc value."""
+    return None if settings.id_field == "_id" else settings.id_field
 
 
 def stable_id(hit: Hit, id_field: str | None) -> str:

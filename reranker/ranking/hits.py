@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from reranker.documents import Hit
 
 PINNED = 1e37  # Elasticsearch gives an editor's pinned hits scores near 1.7e38, and keeps all others far below.
+_OURS = ("_score", "_rerank_score", "_rerank_explanation", "_engine_rank")
 
 
 def count_pinned(scores: Sequence[float | None]) -> int:
@@ -19,3 +20,8 @@ def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:
     for hit, score in zip(scored, sorted([hit["_score"] for hit in scored], reverse=True), strict=True):
         hit["_score"] = score
     return ordered
+
+
+def additions(hit: Hit) -> Hit:
+    """What we have set on a skimmed hit, to be laid over the whole one."""
+    return {name: hit[name] for name in _OURS if name in hit}

@@ -3,27 +3,25 @@
 from collections.abc import Sequence
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from reranker.documents import Hit
-from reranker.engines.engine import Access, TextSearch
+from reranker.engines.engine import Access, Matches, TextSearch
+from reranker.errors import Unavailable
 from reranker.ranking.experts import Expert, TaskExperts
+from reranker.ranking.hits import additions
 from reranker.ranking.ranker import Ask
+from reranker.service.paging import PageRequest, Paging, Verdict
 from reranker.service.reading import Reader
+from reranker.service.recording import Recorder
 from reranker.service.reranking import Options, Reranking
 from reranker.service.site import Site
 
-RECALLED = 10
 
-
-class Page(msgspec.Struct, kw_only=True, omit_defaults=True):
-    search_id: str | None
-    reranked: bool
-    reason: str | None = None
-    task: str | None
+class Page(Verdict, kw_only=True):
     total: int
-    hits: list[Hit]
-    experts: Sequence[Expert]
+    partial: bool = False  # Some shards failed or ran out of time, so there may be more matches.
+    hits: list[Hit]  # Each with its `_engine_rank`, from 1. That of a recalled document is None.
 
 
 class People(msgspec.Struct, frozen=True):
@@ -32,46 +30,68 @@ class People(msgspec.Struct, frozen=True):
 
 
 class Searching:
-    def __init__(self, site: Site, reader: Reader, reranking: Reranking) -> None:
+    def __init__(self, site: Site, reader: Reader, reranking: Reranking, recorder: Recorder) -> None:
         self._site, self._reader, self._reranking = site, reader, reranking
+        self.paging = Paging(site, reader, reranking, recorder)
 
     def search(self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access) -> Page:
-        engine, end = self._site.engine, search.start + search.size
         if search.sort != "relevance":
-            matches = engine.search(search, access)
-            return Page(
-                search_id=None,
-                reranked=False,
-                reason="sorted",
-                task=task,
-                total=matches.total,
-                hits=matches.hits,
-                experts=[],
-            )
-        window = self._site.settings.window
-        matches = engine.search(replace(search, start=0, size=max(window, end)), access)
-        hits = matches.hits[:window]
-        ask = Ask(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
-        outcome = self._reranking.rank(ask, options)
-        return Page(
-            search_id=self._reranking.log(ask, options, outcome, end),
-            reranked=not outcome.reason,
-            reason=outcome.reason,
-            task=outcome.task,
-            total=matches.total,
-            hits=(outcome.apply(hits) + matches.hits[window:])[search.start : end],
-            experts=outcome.experts,
-        )
+            matches = self._matches(search, access)
+            verdict = Verdict(search_id=None, reranked=False, reason="sorted", task=task, experts=())
+            return Page(**asdict(verdict), total=matches.total, partial=matches.partial, hits=matches.hits)
+        turn = self.paging.turn(self._page_request(search, user, task, options, access))
+        span = turn.span
+        skim = len(span) > 2 * search.size
+        matches = self._matches(replace(search, start=span.start, size=len(span), also=turn.also, skim=skim), access)
+        hits, partial = turn.arrange(matches.hits, matches.also), matches.partial
+        if skim:
+            hits, whole = self._completed(search, hits, access)
+            partial |= not whole
+        return Page(**asdict(turn.finish()), total=matches.total + turn.recalled, partial=partial, hits=hits)
 
     def experts(
         self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
     ) -> People:
         """Drawn only from the hits that this caller can see."""
         engine = self._site.engine
-        hits = engine.search(replace(search, start=0, size=self._site.settings.window), access).hits
-        view = self._reader.view(Ask(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task))
-        if not (hits and (naming := self._reranking.naming(view))):
+        hits = engine.search(replace(search, start=0, size=self._site.settings.window, skim=True), access).hits
+        ask = Ask(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
+        try:
+            view = self._reader.view(ask)
+            if not (hits and (naming := self._reranking.naming(view))):
+                return People()
+            evidence = view.evidence()
+            name = evidence.thesis_experts if options.method == "thesis" else evidence.experts
+            return People(name(naming, options.experts), evidence.experts_by_task(naming, options.experts))
+        except Unavailable:
             return People()
-        evidence = view.evidence()
-        name = evidence.thesis_experts if options.method == "thesis" else evidence.experts
-        return People(name(naming, options.experts), evidence.experts_by_task(naming, options.experts))
+
+    def _page_request(
+        self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
+    ) -> PageRequest:
+        return PageRequest(
+            query=search.query,
+            user=user,
+            task=task,
+            options=options if search.size else replace(options, log=False),  # A count shows nobody anything.
+            start=search.start,
+            size=search.size,
+            identity=(replace(search, start=0, size=0), dict(access.credentials), access.filter),
+            collections=self._site.engine.collections(search.index or self._site.settings.index),
+            recall=True,
+        )
+
+    def _matches(self, search: TextSearch, access: Access) -> Matches:
+        matches = self._site.engine.search(search, access)
+        for rank, hit in enumerate(matches.hits, start=search.start + 1):
+            hit["_engine_rank"] = rank
+        for hit in matches.also:
+            hit["_engine_rank"] = None
+        return matches
+
+    def _completed(self, search: TextSearch, page: list[Hit], access: Access) -> tuple[list[Hit], bool]:
+        """The page with its sources and highlights, less any hit that has gone meanwhile, and whether none has."""
+        wholes = iter(self._site.engine.complete(search, [hit for hit in page if hit["_engine_rank"]], access))
+        paired = [(hit, next(wholes) if hit["_engine_rank"] else hit) for hit in page]
+        hits = [whole | additions(hit) for hit, whole in paired if whole]
+        return hits, len(hits) == len(page)

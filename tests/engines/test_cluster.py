@@ -4,7 +4,7 @@ import pytest
 
 from reranker.engines.connection import ClusterError
 from reranker.engines.engine import Access
-from reranker.errors import InvalidInput, NotFound, Unavailable
+from reranker.errors import InvalidInput, NotFound
 from tests.engines.library import AWKWARD, DOCUMENTS, STAFF, ids, keys, search
 
 TEXT = {"multi_match": {"query": "{{query}}", "fields": ["title", "body"]}}
@@ -94,8 +94,9 @@ def test_a_missing_template_or_index_is_named(engine, index_name):
 
 def test_partial_results_are_not_passed_off_as_whole(engine, connection, index_name):
     connection.call("PUT", f"/{index_name}-b/_doc/1?refresh=true", {"title": "leave", "type": 5})
-    with pytest.raises(Unavailable, match="1 of 2 shards failed"):
-        search(engine, "leave", index=f"{index_name}*", filters=[{"term": {"type": "policy"}}])
+    matches = search(engine, "leave", index=f"{index_name}*", filters=[{"term": {"type": "policy"}}])
+    assert (ids(matches.hits), matches.partial) == (["leave", "pay"], True)
+    assert not search(engine, "leave").partial
 
 
 def test_rejected_documents_are_reported_and_the_rest_kept(engine):

@@ -1,0 +1,84 @@
+"""A search in two steps: the window's ids and scores, and then sources and highlights for one page of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from reranker.documents import Hit
+from reranker.engines.fields import stable_id
+from reranker.engines.templates import Body
+
+# What is worked out for each hit returned, and what is worked out once for the whole search.
+PER_HIT = frozenset(
+    {
+        "_source",
+        "highlight",
+        "fields",
+        "stored_fields",
+        "docvalue_fields",
+        "script_fields",
+        "seq_no_primary_term",
+        "version",
+    }
+)
+PER_SEARCH = frozenset({"aggs", "aggregations", "suggest", "stats", "track_total_hits"})
+_PAGING = frozenset({"from", "size"})
+# The rest may depend on which other documents match, as `collapse` does, or show the narrowed query, as `explain` does.
+_NARROWABLE = frozenset(
+    {
+        "query",
+        "post_filter",
+        "sort",
+        "rescore",
+        "min_score",
+        "indices_boost",
+        "runtime_mappings",
+        "timeout",
+        "track_scores",
+    }
+)
+
+
+def can_skim(body: Body) -> bool:
+    return body.keys() <= PER_HIT | PER_SEARCH | _PAGING | _NARROWABLE
+
+
+def deciding(body: Body) -> Body:
+    """The part of a search that decides its hits and their order. Front ends often vary the rest from page to page."""
+    return {key: value for key, value in body.items() if key not in PER_HIT | PER_SEARCH | _PAGING}
+
+
+def skimmed(body: Body, id_field: str | None) -> Body:
+    return _less(body, PER_HIT) | {"_source": [id_field] if id_field else False}
+
+
+def from_doc_values(body: Body, id_field: str) -> Body:
+    """Several times quicker than `skimmed`, since to read a stored `_id` is to inflate a block of documents."""
+    return _less(body, PER_HIT) | {"stored_fields": "_none_", "docvalue_fields": [id_field]}
+
+
+def only(body: Body, hits: Sequence[Hit], id_field: str | None = None) -> Body:
+    """The search narrowed to some of its hits. Scores are not to be taken from it."""
+    ids = defaultdict(list)
+    for hit in hits:
+        ids[hit["_index"]].append(stable_id(hit, id_field))
+    each = [
+        {"bool": {"filter": [{"term": {"_index": index}}, {"terms": {id_field or "_id": values}}]}}
+        for index, values in ids.items()
+    ]
+    query = {"bool": {"must": body.get("query", {"match_all": {}}), "filter": {"bool": {"should": each}}}}
+    narrowed = {"query": query, "from": 0, "size": len(hits), "track_total_hits": False}
+    return _less(body, PER_SEARCH | {"min_score"}) | narrowed
+
+
+def places(hits: Sequence[Hit], wholes: Sequence[Hit], id_field: str | None = None) -> list[int | None]:
+    """Where each skimmed hit is among the whole ones. Custom routing can put one id in an index twice."""
+
+    def identity(hit: Hit) -> tuple[str, str, str | None]:
+        return hit["_index"], stable_id(hit, id_field), None if id_field else hit.get("_routing")
+
+    found = {identity(whole): place for place, whole in enumerate(wholes)}
+    return [found.get(identity(hit)) for hit in hits]
+
+
+def _less(body: Body, keys: frozenset[str]) -> Body:
+    return {key: value for key, value in body.items() if key not in keys}

@@ -1,0 +1,155 @@
+"""Paging and recall through /_rerank/search."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+import es_setup
+from reranker.events import Search
+from reranker.history import History
+from reranker.ranking.paging import following, seen_through
+from reranker.service import paging
+from tests.worker import crowd, reading
+
+MATCHING = [f"d{number}" for number in range(30)]
+DOCUMENTS = [
+    *(
+        {"id": id, "title": "Parental leave", "body": "leave " + "word " * (40 + rank), "readers": "staff"}
+        for rank, id in enumerate(MATCHING)
+    ),
+    {"id": "baby", "title": "New baby", "body": "Time off", "readers": "staff", "type": "guide"},
+    {"id": "secret", "title": "Board pay", "body": "Time off", "readers": "board"},
+]
+STAFF = {"term": {"readers": "staff"}}
+
+
+@pytest.fixture
+def embedded(start):
+    worker = start(window=10, exploration=0)
+    worker.site.engine.index(DOCUMENTS)
+    return worker
+
+
+@pytest.fixture
+def on_cluster(start, cluster_url, connection, index_name):
+    script = {"lang": "mustache", "source": es_setup.search_template()}
+    connection.call("PUT", f"/_scripts/{index_name}", {"script": script})
+    worker = start(window=10, exploration=0, cluster_url=(cluster_url,), index=index_name, template=index_name)
+    worker.site.engine.index(DOCUMENTS)
+    yield worker
+    connection.call("DELETE", f"/_scripts/{index_name}")
+
+
+@pytest.fixture(params=["embedded", "on_cluster"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def page(worker, start=0, size=4, **members):
+    asked = {"query": "parental leave", "user": "ana", "from": start, "size": size}
+    return worker.call("POST", "/_rerank/search", asked | members)
+
+
+def ids(*pages):
+    return [hit["_id"] for each in pages for hit in each["hits"]]
+
+
+def logged(worker):
+    worker.service.recorder.flush()
+    return [search for search in History.of(worker.site.journal.events()).searches if search.id.startswith("rr")]
+
+
+@given(st.lists(st.sampled_from("abcdef")), st.lists(st.sampled_from("abcdef")))
+def test_following_a_pin_loses_and_repeats_nothing(pinned, docs):
+    assert sorted(following(pinned, docs)) == list(range(len(docs)))
+    assert [sorted(pinned)[place] for place in following(pinned, sorted(pinned))] == pinned
+
+
+def test_what_was_seen_runs_to_the_end_of_the_page():
+    assert seen_through("abcd", "bc") == list("abc")
+    assert seen_through("abcd", "de") == list("abcde")
+    assert seen_through("abcd", "") == []
+
+
+@pytest.mark.parametrize("with_evidence", [False, True])
+def test_each_hit_comes_once_across_a_visit_and_a_retrain(either, with_evidence):
+    if with_evidence:
+        either.report(*reading("ana", "d5"))
+    pages = [page(either)]
+    either.report(*reading("ana", "d8", 1))
+    pages.append(page(either, 4))
+    either.report(*crowd("d9"), *crowd("baby"))
+    either.train()
+    pages += [page(either, start) for start in range(8, 36, 4)]
+    assert sorted(ids(*pages)) == sorted(MATCHING)
+    assert ids(*pages)[0] == ("d5" if with_evidence else "d0")
+    assert {(each["search_id"], each["total"], each.get("pin")) for each in pages} == {
+        (pages[0]["search_id"], 30, None)
+    }
+    [search] = logged(either)
+    assert search.shown == ids(*pages)
+
+
+def test_every_page_is_whole_and_tells_the_engines_ranks(either):
+    either.report(*reading("ana", "d5"))
+    hits = [hit for start in (0, 4, 8, 12) for hit in page(either, start, explain=bool(start))["hits"]]
+    assert [MATCHING[hit["_engine_rank"] - 1] for hit in hits] == [hit["_id"] for hit in hits]
+    assert all(hit["highlight"]["title"] and hit["_source"]["body"] for hit in hits)
+    assert [hit["_score"] for hit in hits] == sorted((hit["_score"] for hit in hits), reverse=True)
+    assert [hit["_rerank_explanation"].get("engine_rank") for hit in hits[4:10]] == [4, 5, 7, 8, 9, 10]
+
+
+def test_a_later_page_says_when_its_pin_has_gone(start, own_redis):
+    worker = start(redis_url=own_redis.url, window=10, cache_timeout=2)
+    worker.site.engine.index(DOCUMENTS)
+    worker.report(*reading("ana", "d5"))
+    assert "pin" not in page(worker)
+    [key] = own_redis.client.keys("*pin:*")
+    assert own_redis.client.ttl(key) > 0
+    own_redis.client.delete(key)
+    assert (page(worker, 4)["pin"], page(worker, 8).get("pin")) == ("expired", None)
+    own_redis.stop()
+    lost = page(worker, 4)
+    assert (lost["pin"], lost["reason"], ids(lost)) == ("unavailable", "cache_unavailable", MATCHING[4:8])
+
+
+def test_a_pin_is_for_one_person_filter_and_kind_of_traffic(embedded):
+    page(embedded)
+    for other in {"user": "bo"}, {"task": "hiring"}, {"filter": STAFF}, {"synthetic": True}:
+        assert page(embedded, 4, **other)["pin"] == "expired"
+    assert "pin" not in page(embedded, 4, size=7)
+
+
+def test_unlogged_pages_hold_their_order_and_leave_no_trace(embedded):
+    embedded.report(*reading("ana", "d5"))
+    first = page(embedded, log=False)
+    embedded.report(*reading("ana", "d9", 1))
+    assert sorted(ids(first, page(embedded, 4, size=6, log=False))) == MATCHING[:10]
+    embedded.service.recorder.flush()
+    assert sum(isinstance(event, Search) for event in embedded.site.journal.events()) == 2  # Those reported above.
+
+
+def test_what_colleagues_found_useful_is_recalled_through_the_filters(either, monkeypatch):
+    monkeypatch.setattr(paging, "RECALL_CANDIDATES", 3)
+    either.report(*crowd("baby"), *crowd("secret"))
+    either.train()
+    pages = [page(either, start, filter=STAFF) for start in range(0, 36, 4)]
+    assert sorted(ids(*pages)) == sorted([*MATCHING, "baby"])
+    assert {each["total"] for each in pages} == {31}
+    [recalled] = [hit for hit in pages[0]["hits"] if hit["_engine_rank"] is None]
+    assert recalled["_source"]["title"] == "New baby"
+    assert ids(page(either, 20, user="bo", filter=STAFF)) == ids(pages[5])
+    assert ids(page(either, type="guide")) == ["baby"]
+    assert ids(page(either, type="form")) == []
+
+
+def test_thin_evidence_and_shadow_mode_recall_nothing(embedded):
+    embedded.report(*crowd("baby"), *(event for minute in range(9) for event in reading("bo", "secret", minute)))
+    embedded.train()
+    assert set(ids(page(embedded, size=40))) - set(MATCHING) == {"baby"}
+    assert set(ids(page(embedded, size=40, query="annual leave"))) == set(MATCHING)
+    for mode in "shadow", "off":
+        embedded.site.change(lambda state, mode=mode: replace(state, mode=mode))
+        embedded.site.announce()
+        assert ids(page(embedded, size=40)) == MATCHING
