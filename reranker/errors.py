@@ -39,6 +39,10 @@ class Unavailable(RerankerError):
     type = "unavailable_exception"
 
 
+class Unusable(Unavailable):
+    """A generation is damaged, or has an earlier release's layout. Reading it again will not help."""
+
+
 class TooLarge(InvalidInput):
     status = 413
 

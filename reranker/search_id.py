@@ -6,11 +6,11 @@ With the context in the id, the visit needs neither the journal nor the cache to
 
 import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 
-from reranker.events import Collection, Name, Query, Search
+from reranker.events import Collection, Feedback, Name, Query, Search
 
 PREFIX = "rr1."
 
@@ -32,4 +32,11 @@ def search_from_id(id: str | None) -> Search | None:
         _, time, user, task, query, collection, synthetic = _decode(urlsafe_b64decode(id[len(PREFIX) :] + "=="))
     except (ValueError, msgspec.DecodeError):
         return None
+    if time.tzinfo is not UTC:
+        return None
     return Search(id=id, time=time, user=user, task=task, query=query, collection=collection, synthetic=synthetic)
+
+
+def named_search(event: Feedback) -> str | None:
+    """The id of the search that an event reports, or that it is a visit from."""
+    return event.id if isinstance(event, Search) else event.search

@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import urllib3
 
+from reranker.service.site import Site
+from reranker.settings import load_settings
 from tests.servers import free_port, wait_until
 
 
@@ -25,6 +29,10 @@ class Installation:
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "reranker", *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **options)
+
+    def site(self):
+        """Its stores, opened in this process."""
+        return closing(Site(load_settings(environment=self.environment)))
 
     def run(self, *arguments):
         """What a command that must succeed prints."""
@@ -67,6 +75,14 @@ class Served:
 
     def output(self):
         return os.pread(self._log.fileno(), 10_000_000, 0).decode()
+
+    def workers(self):
+        """Process ids, the latest last."""
+        return [int(pid) for pid in re.findall(r"Spawning worker-\d+ with PID: (\d+)", self.output())]
+
+    def kill(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
     def is_up(self):
         if self.process.poll() is not None:

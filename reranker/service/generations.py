@@ -10,7 +10,7 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from reranker.errors import Conflict, NotFound, RerankerError, Unavailable
+from reranker.errors import Conflict, NotFound, Unavailable, Unusable
 from reranker.report import Report
 from reranker.service.site import Site
 from reranker.service.state import State
@@ -33,7 +33,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     layout: int = LAYOUT
     trained_at: datetime
     newest_visit: datetime
-    erasures: int  # How many there had been when its training began.
+    erasures: int  # The state's count when its training began.
     report: Report
 
 
@@ -41,8 +41,10 @@ class Outdated(Conflict):
     """Someone was erased while the generation was being trained."""
 
 
-class Unusable(Unavailable):
-    """A generation is damaged, or was trained by a release with another layout."""
+class _Layout(msgspec.Struct):
+    """What every release can read of a manifest."""
+
+    layout: int
 
 
 def new_id(started: datetime) -> str:
@@ -55,9 +57,14 @@ def publish(site: Site, manifest: Manifest, records: Mapping[str, bytes]) -> Sta
     site.journal.save_generation(manifest.id, _chunks(manifest, records))
     try:
         return _serve(site, manifest, even_if_older=False)
+    except NotFound:  # Another training has tidied it away, as superseded or as outdated.
+        state = site.state()
+        _check_erasures(manifest, state)
+        return state
     except Outdated:
         site.journal.delete_generation(manifest.id)
-        site.cache.unload(manifest.id)
+        with suppress(Unavailable):
+            site.cache.unload(manifest.id)
         raise
 
 
@@ -75,25 +82,33 @@ def withdraw(site: Site, erasures: int) -> State:
     return _tidy(site)
 
 
-def manifest_of(site: Site, id: str) -> Manifest:
+def restore(site: Site, id: str) -> State:
+    """Load the serving generation. If it is unusable, serve the newest good one before it, and ask for training."""
     try:
-        manifest = msgspec.msgpack.decode(next(site.journal.load_generation(id)), type=Manifest)
-    except msgspec.DecodeError as error:
-        raise Unusable(f"Generation {id} cannot be read by this release. Run `reranker train`.") from error
-    if manifest.layout != LAYOUT:
-        raise Unusable(f"Generation {id} was trained by another release. Run `reranker train`.")
-    return manifest
+        load(site, id)
+    except (Unusable, NotFound) as error:
+        good = _good_one_before(site, id)
+        fallback = good and good.id
+        log.error("%s Serving %s until training replaces it.", error, fallback or "no generation")
+        changes = {"generation": fallback, "lost": True} | ({"purged": good.erasures} if good else {})
+        site.change(lambda state: replace(state, **changes) if state.generation == id else state)
+    return _announce(site)
+
+
+def manifest_of(site: Site, id: str) -> Manifest:
+    first = next(site.journal.load_generation(id), b"")
+    with suppress(msgspec.DecodeError):
+        layout = msgspec.msgpack.decode(first, type=_Layout).layout
+        if layout == LAYOUT:
+            return msgspec.msgpack.decode(first, type=Manifest)
+        if layout > LAYOUT:  # Were this replaced unasked, the two releases of a rolling upgrade would take turns.
+            raise Conflict(f"Generation {id} was trained by a later release. Upgrade, or run `reranker train`.")
+    raise Unusable(f"Generation {id} was trained by an earlier release.")
 
 
 def manifests(site: Site) -> list[Manifest]:
-    """Of the kept generations that can be read, oldest first."""
-    found = []
-    for id in site.journal.generations():
-        try:
-            found.append(manifest_of(site, id))
-        except RerankerError as error:
-            log.warning("%s", error)
-    return found
+    """Of the kept generations that this release can read, oldest first."""
+    return _manifests(site, site.journal.generations())
 
 
 def is_loaded(site: Site, id: str) -> bool:
@@ -106,45 +121,73 @@ def load(site: Site, id: str) -> None:
     site.cache.load(id, map(_batch, islice(site.journal.load_generation(id), 1, None)))
 
 
+def unload_deleted(site: Site, state: State) -> None:
+    """The cache may have been down when they were deleted, and they may know of someone erased."""
+    if others := set(site.cache.generations()) - {state.generation}:
+        for id in others.difference(site.journal.generations()):
+            site.cache.unload(id)
+
+
+def _manifests(site: Site, ids: list[str]) -> list[Manifest]:
+    found = []
+    for id in ids:
+        with suppress(Unusable, NotFound, Conflict):
+            found.append(manifest_of(site, id))
+    return found
+
+
+def _good_one_before(site: Site, id: str) -> Manifest | None:
+    erasures = site.state().erasures
+    for manifest in reversed(manifests(site)):
+        if manifest.id < id and manifest.erasures >= erasures:
+            with suppress(Unusable, NotFound):
+                load(site, manifest.id)
+                return manifest
+    return None
+
+
+def _check_erasures(manifest: Manifest, state: State) -> None:
+    if manifest.erasures < state.erasures:
+        raise Outdated(f"Generation {manifest.id} holds the history of someone who has since been erased.")
+
+
 def _serve(site: Site, manifest: Manifest, even_if_older: bool) -> State:
     def switch(state: State) -> State:
-        if manifest.erasures < state.erasures:
-            raise Outdated(f"Generation {manifest.id} holds the history of someone who has since been erased.")
+        _check_erasures(manifest, state)
         if state.generation and state.generation > manifest.id and not (even_if_older or state.needs_purge):
             return state
-        return replace(state, generation=manifest.id, purged=manifest.erasures)
+        return replace(state, generation=manifest.id, purged=manifest.erasures, lost=False)
 
+    _check_erasures(manifest, site.state())
     try:
         site.announce()  # Refuses a cache that belongs to another journal.
-        reachable = True
     except Unavailable as error:
         log.warning("%s Workers will load the generation when the cache is back.", error)
-        reachable = False
-    if reachable:
+    else:
         load(site, manifest.id)
     site.change(switch)
     return _tidy(site)
 
 
 def _tidy(site: Site) -> State:
-    """Delete the generations past the number to keep, and any that knows of an erased person."""
-    state = site.state()
-    clean = [manifest.id for manifest in manifests(site) if manifest.erasures >= state.erasures]
-    stale = set(site.journal.generations()) - {*clean[-site.settings.generations_kept :], state.generation}
-    for id in stale:
-        if not state.generation or id < state.generation or id not in clean:
-            site.journal.delete_generation(id)
+    """Delete the generations past the number to keep, those that are unreadable, and any that knows of the erased."""
+    ids, state = site.journal.generations(), site.state()
+    clean = [manifest.id for manifest in _manifests(site, ids) if manifest.erasures >= state.erasures]
+    later = [id for id in clean if id > (state.generation or "")]  # Being published, or rolled back from.
+    for id in set(ids) - {*clean[-site.settings.generations_kept :], *later, state.generation}:
+        site.journal.delete_generation(id)
     with suppress(Unavailable):
-        state = site.announce()
-        unload_others(site, state)
+        state = _announce(site)
     return state
 
 
-def unload_others(site: Site, state: State) -> None:
+def _announce(site: Site) -> State:
     """A newer generation may be on its way in. If it is unloaded here all the same, upkeep loads it again."""
+    state = site.announce()
     for id in site.cache.generations():
         if id != state.generation:
             site.cache.unload(id)
+    return state
 
 
 def _chunks(manifest: Manifest, records: Mapping[str, bytes]) -> Iterator[bytes]:

@@ -1,15 +1,18 @@
 """What a person can do about their own data: see it, opt out, have it erased, and save task profiles."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
 from reranker.errors import InvalidInput, NotFound
-from reranker.events import Consent, Erasure, Search, TaskProfile, Visit, pseudonym
+from reranker.events import Consent, Search, TaskProfile, Visit
 from reranker.history import History
-from reranker.service.activity import activity_key, remember, standing_profiles
+from reranker.search_id import named_search
+from reranker.service.activity import standing_profiles
+from reranker.service.erasure import catch_up
+from reranker.service.erasure import forget as forget
 from reranker.service.site import Site
 
 MAX_PROFILES = 20
@@ -27,15 +30,15 @@ class PersonalData(msgspec.Struct, frozen=True):
 def personal_data(site: Site, user: str) -> PersonalData:
     """Everything that the journal holds of a person, newest first."""
     events = site.journal.of_user(user)
-    named = site.journal.of_searches({event.id for event in events if isinstance(event, Search) and event.id})
-    history, consent = History.of([*events, *named]), consent_of(site, user)
+    ids = {named_search(event) for event in events if isinstance(event, Search | Visit)}
+    history, consent = History.of([*events, *site.journal.of_searches({*filter(None, ids)})]), consent_of(site, user)
     searches = [search for search in reversed(history.searches) if search.user == user]
     visits = [visit for visit in reversed(history.visits) if visit.user == user]
     return PersonalData(user, consent.opted_out, consent.volunteer, profiles_of(site, user), searches, visits)
 
 
 def consent_of(site: Site, user: str) -> Consent:
-    return site.policy(site.state()).consents.get(user) or Consent(user=user)
+    return site.policy().consents.get(user) or Consent(user=user)
 
 
 def set_consent(site: Site, user: str, opted_out: bool | None = None, volunteer: bool | None = None) -> Consent:
@@ -44,26 +47,12 @@ def set_consent(site: Site, user: str, opted_out: bool | None = None, volunteer:
     changes = {name: value for name, value in given.items() if value is not None}
     consent = replace(consent_of(site, user), time=datetime.now(UTC), **changes)
     site.journal.append([consent])
-    apply_choices(site, [consent])
+    announce_choices(site)
     return consent
 
 
-def forget(site: Site, user: str) -> int:
-    """Erase a person, with effect at once. The next training replaces the generations that knew of them.
-
-    The erasure is stored first, so that nothing that arrives meanwhile can bring the history back.
-    """
-    erasure = Erasure(time=datetime.now(UTC), pseudonym=pseudonym(user))
-    site.journal.append([erasure])
-    site.change(lambda state: replace(state, choices=state.choices + 1))
-    erased = site.journal.erase(user)
-    apply_choices(site, [erasure])
-    site.cache.delete([activity_key(user), activity_key(user, synthetic=True)])
-    return erased
-
-
 def profiles_of(site: Site, user: str) -> list[TaskProfile]:
-    return standing_profiles(e for e in site.journal.of_user(user, TaskProfile) if isinstance(e, TaskProfile))
+    return standing_profiles(_profile_entries(site, user))
 
 
 def profile_named(site: Site, user: str, name: str) -> TaskProfile:
@@ -83,24 +72,27 @@ def save_profile(site: Site, profile: TaskProfile) -> TaskProfile:
         )
     demoted = [replace(other, default=False) for other in others if other.default and profile.default]
     entries = [replace(entry, time=datetime.now(UTC)) for entry in (*demoted, profile)]
-    _store_profiles(site, entries)
+    site.journal.append(entries)
+    remember_profiles(site, [profile.user])
     return entries[-1]
 
 
 def delete_profile(site: Site, user: str, name: str) -> None:
     profile_named(site, user, name)
-    _store_profiles(site, [TaskProfile(time=datetime.now(UTC), user=user, name=name, deleted=True)])
+    site.journal.append([TaskProfile(time=datetime.now(UTC), user=user, name=name, deleted=True)])
+    remember_profiles(site, [user])
 
 
-def apply_choices(site: Site, stored: Sequence[Consent | Erasure | TaskProfile]) -> None:
+def announce_choices(site: Site) -> None:
     """Make workers act on choices that have just been put in the journal."""
-    erasures = sum(isinstance(choice, Erasure) for choice in stored)
-    site.change(lambda state: replace(state, choices=state.choices + 1, erasures=state.erasures + erasures))
-    site.announce()
-    for user in {choice.user for choice in stored if isinstance(choice, TaskProfile)}:
-        remember(site, profiles_of(site, user))
+    site.tell(lambda state: replace(state, choices=state.choices + 1))
 
 
-def _store_profiles(site: Site, profiles: Sequence[TaskProfile]) -> None:
-    site.journal.append(profiles)
-    remember(site, profiles)
+def remember_profiles(site: Site, users: Collection[str]) -> None:
+    policy = site.policy()
+    site.remember(policy, [entry for user in users for entry in _profile_entries(site, user)])
+    catch_up(site, policy, users)
+
+
+def _profile_entries(site: Site, user: str) -> list[TaskProfile]:
+    return [entry for entry in site.journal.of_user(user, TaskProfile) if isinstance(entry, TaskProfile)]

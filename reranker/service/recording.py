@@ -1,96 +1,108 @@
 """Storing feedback. What is acknowledged is in the journal; only our own log of searches waits in a buffer."""
 
+import heapq
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 
 from reranker.errors import Unavailable
-from reranker.events import AnyEvent, Event, Search, Visit, seal
+from reranker.events import Event, Feedback, Search, TaskProfile, Visit, seal
 from reranker.history import History
-from reranker.search_id import search_from_id
+from reranker.ranking.recent import KEPT_VISITS
+from reranker.search_id import named_search, search_from_id
 from reranker.service.activity import remember
-from reranker.service.policy import Policy
+from reranker.service.erasure import catch_up
 from reranker.service.site import Site
 
 FLUSH_SECONDS = 0.1
-BUFFERED = 20_000  # While a store is down, the oldest beyond this are dropped.
-LATEST_SEARCHES = 50
+BUFFERED = 20_000  # While the journal is down, searches beyond this are dropped.
+BATCH = 1_000
+LATEST_SEARCHES = 50  # Among which a visit that names no search looks for its own.
+MOST_REPLAYED = 50_000
 
 
 class Recorder:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._searches: deque[Search] = deque(maxlen=BUFFERED)
-        self._unremembered: deque[Visit] = deque(maxlen=BUFFERED)
         self._flushing = threading.Lock()
 
     def log(self, search: Search) -> None:
         """Note a search that was served. If it is lost, its id still tells its visits all that they need."""
         self._searches.append(search)
 
-    def record(self, events: Sequence[Search | Visit]) -> int:
-        """Store live feedback, and let visits act on their person's next search. Returns how many were new."""
-        policy = self._site.policy(self._site.state())
-        context = self._context(events)
-        admitted = list(policy.admit(events, context))
-        new = self._append(admitted, policy)
-        now = datetime.now(UTC)
-        self._remember(History.of([*context, *(seal(event, now)[1] for event in admitted)]).visits, repeated=not new)
-        return new
-
     def flush(self) -> None:
-        """Write the buffered searches, and tell the cache of visits that came while it was down."""
+        """Write the searches that are in the buffer now."""
         with self._flushing:
-            if searches := _drain(self._searches):
+            for waiting in range(len(self._searches), 0, -BATCH):
+                policy = self._site.policy()
+                searches = [self._searches.popleft() for _ in range(min(waiting, BATCH))]
                 try:
-                    policy = self._site.policy(self._site.state())
-                    self._append(list(policy.admit(searches)), policy)
+                    self._site.journal.append(filter(None, map(policy.storable, searches)))
+                    catch_up(self._site, policy, (search.user for search in searches))
                 except Unavailable:
-                    self._searches.extend(searches)
+                    self._searches.extendleft(reversed(searches))
                     raise
-            if visits := _drain(self._unremembered):
-                self._remember(visits)
 
-    def _remember(self, visits: list[Visit], repeated: bool = False) -> None:
-        try:
-            remember(self._site, self._site.policy(self._site.state()).learnable(visits, synthetic=True), repeated)
-        except Unavailable:
-            self._unremembered.extend(visits)
-
-    def _append(self, events: Sequence[Event], policy: Policy) -> int:
-        """An erasure may have come between the policy being read and the write. Then it is done over."""
-        new = self._site.journal.append(events)
-        if (latest := self._site.policy(self._site.state())) is not policy:
-            for user in {event.user for event in events if isinstance(event, Search | Visit) and event.user}:
-                if latest.erased(user) > policy.erased(user):
-                    self._site.journal.erase(user)
+    def record(self, events: Sequence[Feedback]) -> int:
+        """Store live feedback, and let visits act on their person's next search. Returns how many were new."""
+        if any(map(_needs_our_log, events)):
+            time.sleep(2 * FLUSH_SECONDS)  # Its search may still be in another worker's buffer.
+            self.flush()
+        site, policy, context = self._site, self._site.policy(), self._context(events)
+        admitted = [event for event in policy.admit(events, context) if isinstance(event, Search | Visit)]
+        new, now = site.journal.append(admitted), datetime.now(UTC)
+        # A repeat is not to be dated now, nor to bring back what was erased: only the journal knows what it holds.
+        stored = [seal(event, now)[1] for event in admitted] if new == len(admitted) else self._stored(admitted)
+        visits = policy.learnable(History.of([*context, *stored]).visits, synthetic=True)
+        site.remember(policy, visits)
+        catch_up(site, policy, (event.user for event in (*admitted, *visits)))
         return new
 
-    def _context(self, events: Sequence[Search | Visit]) -> list[Event]:
+    def replay(self, since: datetime | None) -> None:
+        """Give the cache everyone's profiles, and the visits from a time on."""
+        site, policy = self._site, self._site.policy()
+        real = (
+            event for event in site.journal.events(since, Visit) if isinstance(event, Visit) and not event.synthetic
+        )
+        reports = heapq.nlargest(MOST_REPLAYED, real, key=attrgetter("timestamp"))
+        visits = policy.learnable(History.of([*self._context(reports), *reports]).visits)
+        profiles = [c for c in site.journal.choices() if isinstance(c, TaskProfile) and not policy.refuses(c)]
+        events: list[Visit | TaskProfile] = [*visits, *profiles]
+        remember(site.cache, policy, events)
+        catch_up(site, policy, (event.user for event in events))
+
+    def _context(self, events: Sequence[Feedback]) -> list[Event]:
         """The stored events that these may join: searches for visits, and visits that came before their search."""
+        searches = {id for id in set(map(named_search, events)) if id and not _tells_all(id)}
+        return self._look_up(searches, _loose_visitors(events), Search, LATEST_SEARCHES)
+
+    def _stored(self, events: Sequence[Feedback]) -> list[Event]:
+        """The journal's own reports of these events, among others."""
+        return self._look_up(set(filter(None, map(named_search, events))), _loose_visitors(events), Visit, KEPT_VISITS)
+
+    def _look_up(self, searches: set[str], users: set[str], kind: type[Event], latest: int) -> list[Event]:
         journal = self._site.journal
-        named = {event.id if isinstance(event, Search) else event.search for event in events}
-        searches = {id for id in named if id and not ((served := search_from_id(id)) and served.collection)}
-        loose = {event.user for event in events if isinstance(event, Visit) and event.user and not event.search}
-        if any(map(_needs_our_log, events)):
-            time.sleep(2 * FLUSH_SECONDS)  # Its search may still be in some worker's buffer.
-            self.flush()
-        context: list[Event] = [*journal.of_searches(searches)] if searches else []
-        for user in loose:
-            context += journal.of_user(user, Search, LATEST_SEARCHES)
-        return context
+        of_users = [event for user in users for event in journal.of_user(user, kind, latest)]
+        return [*journal.of_searches(searches), *of_users] if searches else of_users
 
 
-def _needs_our_log(event: Search | Visit) -> bool:
+def _loose_visitors(events: Sequence[Feedback]) -> set[str]:
+    return {event.user for event in events if isinstance(event, Visit) and event.user and not event.search}
+
+
+def _tells_all(id: str) -> bool:
+    """An id of ours lacks only the collection of a search over several."""
+    return bool((served := search_from_id(id)) and served.collection)
+
+
+def _needs_our_log(event: Feedback) -> bool:
     """Whether it is a visit that can learn its query or collection only from a search that we logged."""
     if not isinstance(event, Visit):
         return False
     if served := search_from_id(event.search):
         return not (served.collection or event.collection)
     return bool(event.user and not (event.search or event.query))
-
-
-def _drain(buffer: deque[AnyEvent]) -> list[AnyEvent]:
-    return [buffer.popleft() for _ in range(len(buffer))]

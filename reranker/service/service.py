@@ -23,7 +23,7 @@ class Service:
         self.reader = Reader(self.site)
         self.recorder = Recorder(self.site)
         self.reranking = Reranking(self.site, self.reader, self.recorder)
-        self.searching = Searching(self.site, self.reader, self.reranking)
+        self.searching = Searching(self.site, self.reader, self.reranking, self.recorder)
         self.related = Related(self.site, self.reader)
         self.upkeep = Upkeep(self.site, self.recorder)
 

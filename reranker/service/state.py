@@ -15,9 +15,10 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     pilot: list[str] = []  # With `share`, who gets our order while the mode is on. The rest are in shadow.
     share: float = 1.0
     choices: int = 0  # Rises with each opt-out and erasure, which tells workers to read those again.
-    erasures: int = 0
-    purged: int = 0  # How many of the erasures the serving generation was trained after.
+    erasures: int = 0  # Rises as an erasure begins and as it ends.
+    purged: int = 0  # What `erasures` was when the serving generation's training began.
     lost: bool = False  # The generation that was being served turned out damaged, or is another release's.
+    missed: bool = False  # Visits or profiles were stored that the cache could not be told of.
 
     def mode_for(self, user: str | None) -> Mode:
         """A person stays on their side of a share, and raising it only adds people."""

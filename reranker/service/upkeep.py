@@ -1,4 +1,4 @@
-"""What a worker does in the background: write its log, refill a cache that was lost, and finish erasures."""
+"""What a worker does in the background: write its log, refill the cache, expire old feedback, and train if it must."""
 
 import logging
 import os
@@ -7,38 +7,41 @@ import sys
 import threading
 from collections.abc import Callable
 from datetime import timedelta
-from itertools import islice
+
+from msgspec.structs import replace
 
 from reranker.errors import RerankerError
 from reranker.events import TaskProfile
-from reranker.history import History, slimmed
 from reranker.service import generations
-from reranker.service.activity import remember
+from reranker.service.erasure import catch_up
+from reranker.service.leases import Leases
+from reranker.service.policy import retention_cutoff
 from reranker.service.recording import FLUSH_SECONDS, Recorder
 from reranker.service.site import Site
 from reranker.service.state import State
 from reranker.settings import as_environment
 
 CHECK_SECONDS = 1.0
-LEASE_SECONDS = (
-    30  # How long other workers leave a job to the one that took it, unless that one says it is still at it.
-)
+EXPIRY_SECONDS = 3_600.0
+TRAINING_PAUSE = 60.0  # After a training that failed.
+LATE_VISITS = timedelta(hours=1)  # How long after its time a visit may have been reported.
 FILLED = "filled"  # In the cache for as long as people's activity is.
-MOST_REPLAYED = 200_000
 
 log = logging.getLogger(__name__)
 
 
 class Upkeep:
     def __init__(self, site: Site, recorder: Recorder) -> None:
-        self._site, self._recorder = site, recorder
+        self._site, self._recorder, self._leases = site, recorder, Leases(site.cache)
         self._stopped = threading.Event()
         self._threads: list[threading.Thread] = []
-        self._purge: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
         self.every(FLUSH_SECONDS, self._recorder.flush, at_exit=True)
-        self.every(CHECK_SECONDS, self._check)
+        for job in self._leases.renew, self.refill, self._train_if_due:
+            self.every(CHECK_SECONDS, job)
+        if self._site.settings.retention_days:
+            self.every(CHECK_SECONDS, self._expire_if_due)
 
     def every(self, seconds: float, job: Callable[[], object], at_exit: bool = False) -> None:
         self._threads.append(threading.Thread(target=self._repeat, args=(job, seconds, at_exit), name="upkeep"))
@@ -48,60 +51,86 @@ class Upkeep:
         self._stopped.set()
         for thread in self._threads:
             thread.join()
-        self._recorder.flush()
 
-    def refill(self) -> State:
-        """Put back whatever the cache has lost. One worker does it, and the others go on serving."""
+    def refill(self) -> None:
+        """Put back whatever the cache has lost or missed. One worker does it, and the others go on serving."""
         site = self._site
+        site.policy()  # So that no request waits for it, and that we know of choices made while the cache is down.
         state = site.announce()
-        if state.generation and not generations.is_loaded(site, state.generation) and self._lease("loading"):
-            generations.load(site, state.generation)
-            generations.unload_others(site, site.state())
-            site.cache.delete(["lease:loading"])
-        if site.cache.read([FILLED])[0] == [None] and self._lease("filling"):
-            self._replay(state)
-            site.cache.put({FILLED: b"yes"})
-            site.cache.delete(["lease:filling"])
-        return state
+        if state.generation and not generations.is_loaded(site, state.generation):
+            with self._leases.taken("loading") as ours:
+                if ours:
+                    state = generations.restore(site, state.generation)
+        generations.unload_deleted(site, state)
+        if state.missed or site.cache.read([FILLED])[0] == [None]:
+            with self._leases.taken("filling") as ours:
+                if ours:
+                    self._fill(state)
 
-    def _check(self) -> None:
-        state = self.refill()
-        if self._purge and self._purge.poll() is None:
-            self._site.cache.put({"lease:purging": b"taken"}, LEASE_SECONDS)
-        elif self._purge:
-            if self._purge.returncode == 0:  # After a failure the lease is left to run out, which paces the retries.
-                self._site.cache.delete(["lease:purging"])
-            self._purge = None
-        elif state.needs_purge and self._lease("purging"):
-            # In a process of its own, since training needs more memory and libraries than a worker should hold.
-            command = [sys.executable, "-m", "reranker", "train"]
-            environment = os.environ | as_environment(self._site.settings)
-            self._purge = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-
-    def _replay(self, state: State) -> None:
+    def _fill(self, state: State) -> None:
         """Everything that the generation may not have learned yet acts at once again."""
-        site, since = self._site, None
-        if state.generation:
-            newest = generations.manifest_of(site, state.generation).newest_visit
-            since = newest - timedelta(hours=1)
-        policy = site.policy(state)
-        visits = History.of(slimmed(islice(site.journal.events(since), MOST_REPLAYED))).visits
-        profiles = [choice for choice in site.journal.choices() if isinstance(choice, TaskProfile)]
-        remember(site, [*policy.learnable(visits), *profiles])
+        site = self._site
+        site.cache.delete([FILLED])  # Should this worker die, another finds it gone.
+        site.change(lambda state: replace(state, missed=False))
+        manifest = next((kept for kept in generations.manifests(site) if kept.id == state.generation), None)
+        self._recorder.replay(manifest.newest_visit - LATE_VISITS if manifest else None)
+        if self._leases.holds("filling"):  # If not, the cache was lost again meanwhile.
+            site.cache.put({FILLED: b"yes"})
 
-    def _lease(self, job: str) -> bool:
-        return self._site.cache.swap(f"lease:{job}", None, b"taken", LEASE_SECONDS)
+    def _expire_if_due(self) -> None:
+        """Activity that holds a profile never expires, so it is written anew, which leaves out its old visits."""
+        site = self._site
+        if (cutoff := retention_cutoff(site.settings)) and self._leases.is_due("expiry", EXPIRY_SECONDS):
+            site.journal.expire(cutoff)
+            policy, profiles = site.policy(), [c for c in site.journal.choices() if isinstance(c, TaskProfile)]
+            site.remember(policy, [profile for profile in profiles if not policy.refuses(profile)])
+            catch_up(site, policy, (profile.user for profile in profiles))
+
+    def _train_if_due(self) -> None:
+        if not self._site.state().needs_training:
+            return
+        with self._leases.taken("training") as ours:
+            if not (ours and self._site.state().needs_training):
+                return
+            if self._train():
+                self._site.change(lambda state: replace(state, lost=False))  # Even if there was nothing to train on.
+            else:
+                self._ends_within(TRAINING_PAUSE)
+
+    def _train(self) -> bool:
+        """In a process of its own, since training needs more memory and libraries than a worker should hold."""
+        log.info("Training, to replace a generation that cannot be used or that knows of someone erased.")
+        command = [sys.executable, "-P", "-m", "reranker", "train"]
+        environment = os.environ | as_environment(self._site.settings)
+        quiet = subprocess.DEVNULL  # A traceback could quote a query.
+        with subprocess.Popen(command, env=environment, stdout=quiet, stderr=quiet) as training:
+            while training.poll() is None:
+                if self._ends_within(0.1):
+                    training.kill()  # The state still asks for it, so another worker starts it again.
+                    return False
+        if training.returncode:
+            log.error("Training ended with status %d. Run `reranker train` to see why.", training.returncode)
+        return not training.returncode
+
+    def _ends_within(self, seconds: float) -> bool:
+        """Wait so long, or until the service is stopped or the process is ending."""
+        for _ in range(max(1, round(seconds / 0.1))):
+            if self._stopped.wait(min(seconds, 0.1)) or not threading.main_thread().is_alive():
+                return True
+        return False
 
     def _repeat(self, job: Callable[[], object], seconds: float, at_exit: bool) -> None:
         """Python waits for this thread when the process ends, so the last searches are written on any WSGI server."""
-        complaint, running = None, True
-        while running:
-            running = not self._stopped.wait(seconds) and threading.main_thread().is_alive()
+        complaint, ending = None, False
+        while not ending:
+            ending = self._ends_within(CHECK_SECONDS if complaint else seconds)
             try:
-                if running or at_exit:
+                if at_exit or not ending:
                     job()
                 complaint = None
             except Exception as error:
-                if str(error) != complaint:
-                    log.warning("%s", error, exc_info=not isinstance(error, RerankerError))
-                complaint = str(error)
+                ours = isinstance(error, RerankerError)  # Another's message may quote anything.
+                message = str(error) if ours else "A background job failed."
+                if message != complaint:
+                    log.warning("%s", message, exc_info=not ours)
+                complaint = message

@@ -9,11 +9,12 @@ from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
+from math import inf
 from typing import Any
 from zlib import crc32
 
 from reranker.engines.connection import Connection
-from reranker.errors import NotFound, Unavailable
+from reranker.errors import NotFound, Unusable
 from reranker.events import (
     Consent,
     Erasure,
@@ -50,8 +51,9 @@ class ClusterJournal:
         now = datetime.now(UTC)
         return self._write(_creation(*seal(event, now)) for event in events)
 
-    def events(self, since: datetime | None = None) -> Iterator[Event]:
-        return self._events([_of_kind(*KINDS), *([_time("gte", in_utc(since).timestamp())] if since else [])])
+    def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
+        kinds = _of_kind(kind) if kind else _of_kind(*KINDS)
+        return self._events([kinds, *([_time("gte", in_utc(since).timestamp())] if since else [])])
 
     def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
         filters = [_any_of("person", [pseudonym(user)]), *([_of_kind(kind)] if kind else [])]
@@ -64,16 +66,16 @@ class ClusterJournal:
     def choices(self) -> list[Consent | Erasure | TaskProfile]:
         return list(self._events([_of_kind(Consent, Erasure, TaskProfile)]))
 
-    def erase(self, user: str) -> int:
+    def erase(self, user: str, until: float = inf, searches: Collection[str] = ()) -> int:
         filters = [_any_of("person", [pseudonym(user)]), _of_kind(Search, Visit, TaskProfile)]
-        own = list(self._index.search(filters, _source=["kind", "search"]))
-        searches = {hit["_source"]["search"] for hit in own if hit["_source"]["kind"] == KINDS[Search]}
+        own = list(self._index.search([*filters, _time("lte", min(until, 1e18))], _source=["kind", "search"]))
+        named = {hit["_source"]["search"] for hit in own if hit["_source"]["kind"] == KINDS[Search]}
         unsigned = [
             id
-            for keys in batched(searches, BATCH)
-            for id in self._ids([_any_of("search", keys), _of_kind(Visit), _not({"exists": {"field": "person"}})])
+            for keys in batched(named | set(map(_key, searches)), BATCH)
+            for id in self._ids([_any_of("search", keys), _not({"exists": {"field": "person"}})])
         ]
-        # The searches go last: if this fails part way, they are how the next attempt finds those visits.
+        # Their own go last: if this fails part way, those are how the next attempt finds the rest.
         return sum(
             self._write(("index", {"_id": id}, {"kind": "x"}) for id in ids)
             for ids in (unsigned, [hit["_id"] for hit in own])
@@ -112,7 +114,7 @@ class ClusterJournal:
         for number, checksum in enumerate(manifest["checksums"]):
             chunk = _data(self._index.get(f"chunk:{manifest['save']}:{number}"))
             if chunk is None or crc32(chunk) != checksum:
-                raise Unavailable(f"The generation {id!r} is damaged. Train again, or go back to an earlier one.")
+                raise Unusable(f"The generation {id!r} is damaged.")
             yield chunk
 
     def generations(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from math import inf
 from typing import Protocol
 
 from reranker.events import Consent, Erasure, Event, Feedback, TaskProfile
@@ -24,8 +25,8 @@ class Journal(Protocol):
         On return they survive a crash and every reader sees them.
         """
 
-    def events(self, since: datetime | None = None) -> Iterator[Event]:
-        """Every event, or those from a time on, in no particular order."""
+    def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
+        """Every event, or those from a time on or of one kind, in no particular order."""
 
     def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
         """The events that name a person, newest first."""
@@ -36,9 +37,10 @@ class Journal(Protocol):
     def choices(self) -> list[Consent | Erasure | TaskProfile]:
         """Every event that is not feedback. Quick, however much feedback there is."""
 
-    def erase(self, user: str) -> int:
-        """Destroy a person's searches, visits and profiles, and the visits without a user that name their searches.
+    def erase(self, user: str, until: float = inf, searches: Collection[str] = ()) -> int:
+        """Destroy a person's searches, visits and profiles up to a timestamp.
 
+        With them go the events without a user that belong to those searches, or to `searches`.
         The fingerprints stay, so that appending the same events again stores nothing.
         """
 
@@ -54,7 +56,7 @@ class Journal(Protocol):
         """Store a generation's chunks, of a few megabytes each. It is listed only once it is whole."""
 
     def load_generation(self, id: str) -> Iterator[bytes]:
-        """The chunks in order, read lazily. Raises `NotFound`, or `Unavailable` if one is damaged or missing."""
+        """The chunks in order, read lazily. Raises `NotFound`, or `Unusable` if one is damaged or missing."""
 
     def generations(self) -> list[str]:
         """Ids in sorted order."""

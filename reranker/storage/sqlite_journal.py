@@ -9,12 +9,13 @@ from contextlib import closing
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
+from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 
-from reranker.errors import Conflict, NotFound, Unavailable
+from reranker.errors import Conflict, NotFound, Unavailable, Unusable
 from reranker.events import (
     Consent,
     Erasure,
@@ -82,10 +83,11 @@ class SqliteJournal:
                     connection.execute(SMALL_CACHE)
         return stored
 
-    def events(self, since: datetime | None = None) -> Iterator[Event]:
+    def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
         start = in_utc(since).timestamp() if since else float("-inf")
-        sql = "SELECT body FROM events WHERE kind != 'x' AND time >= ?"
-        with self._database.connection() as connection, closing(connection.execute(sql, (start,))) as rows:
+        sql = "SELECT body FROM events WHERE kind != 'x' AND time >= ? AND kind = coalesce(?, kind)"
+        parameters = start, KINDS[kind] if kind else None
+        with self._database.connection() as connection, closing(connection.execute(sql, parameters)) as rows:
             for (body,) in rows:
                 yield decode_event(body)
 
@@ -97,21 +99,22 @@ class SqliteJournal:
         )
 
     def of_searches(self, ids: Collection[str]) -> list[Feedback]:
-        keys = msgspec.json.encode([_key(id) for id in ids]).decode()
-        return self._select("kind IN ('s', 'v') AND search IN (SELECT value FROM json_each(?))", (keys,))
+        return self._select("kind IN ('s', 'v') AND search IN (SELECT value FROM json_each(?))", (_keys(ids),))
 
     def choices(self) -> list[Consent | Erasure | TaskProfile]:
         return self._select(CHOICE)
 
-    def erase(self, user: str) -> int:
+    def erase(self, user: str, until: float = inf, searches: Collection[str] = ()) -> int:
         # Rows are overwritten at their own length. A row that moves can leave a copy in the free space of its page.
         with self._database.transaction() as connection:
             erased = connection.execute(
                 """UPDATE events SET kind = 'x', person = ?2, body = zeroblob(length(body)) WHERE rowid IN (
-                    SELECT rowid FROM events WHERE person = ?1 AND kind IN ('s', 'v', 'p') UNION ALL
-                    SELECT visit.rowid FROM events AS own CROSS JOIN events AS visit INDEXED BY by_search USING (search)
-                    WHERE own.person = ?1 AND own.kind = 's' AND visit.person = ?2 AND visit.kind = 'v')""",
-                (_key(user), NOBODY),
+                    SELECT rowid FROM events WHERE person = ?1 AND kind IN ('s', 'v', 'p') AND time <= ?3 UNION ALL
+                    SELECT rowid FROM events INDEXED BY by_search
+                    WHERE person = ?2 AND kind IN ('s', 'v') AND search IN (
+                        SELECT search FROM events WHERE person = ?1 AND kind = 's' AND time <= ?3 UNION ALL
+                        SELECT value FROM json_each(?4)))""",
+                (_key(user), NOBODY, until, _keys(searches)),
             ).rowcount
         [(moves,)] = self._database.query("SELECT rows_moved FROM journal")
         if moves:  # Expiry has moved rows, so only a rewrite is sure to remove every copy.
@@ -200,6 +203,10 @@ def _key(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1 | NOBODY
 
 
+def _keys(texts: Iterable[str]) -> str:
+    return msgspec.json.encode([_key(text) for text in texts]).decode()
+
+
 def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime) -> int:
     cells: list[object] = []
     for unsealed in events:
@@ -223,7 +230,7 @@ def _insert_statement(rows: int) -> str:
 
 
 def _read_chunks(file: BinaryIO, path: Path) -> Iterator[bytes]:
-    damaged = Unavailable(f"The generation in {path} is damaged. Train again, or go back to an earlier one.")
+    damaged = Unusable(f"The generation in {path} is damaged.")
     size = path.stat().st_size
     while (header := file.read(CHUNK_HEADER.size)) != END_OF_CHUNKS:
         if len(header) < CHUNK_HEADER.size:

@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Iterable, Mapping
 from enum import Flag, auto
 from functools import lru_cache
+from hashlib import sha256
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -79,9 +80,10 @@ class Gate:
         if not caller.user:
             given = ((name, environ.get(_variable(name))) for name in CREDENTIAL_HEADERS)
             return Access({name: value for name, value in given if value}, filter)
-        both = {"bool": {"filter": [caller.filter, filter]}} if caller.filter and filter else caller.filter or filter
+        if filter:  # A filter can look into other documents, or run a script, under the search credential.
+            raise Forbidden("A browser's only `filter` is the one in its token or sign-on.")
         if not self._settings.cluster_url:
-            return Access({}, both)
+            return Access({}, caller.filter)
         if not self._settings.search_auth:
             raise Forbidden("Searching from a browser needs a credential for that purpose: set RERANKER_SEARCH_AUTH.")
         if not caller.filter:
@@ -90,7 +92,7 @@ class Gate:
             )
         from reranker.engines.connection import authorization
 
-        return Access(authorization(self._settings.search_auth), both)
+        return Access(authorization(self._settings.search_auth), caller.filter)
 
     def _identify(self, environ: Environ) -> Caller:
         settings = self._settings
@@ -128,6 +130,7 @@ class Gate:
             raise Unauthorised(f"The sign-on proxy sent no {self._settings.signon_header}.")
         filter = header_text(environ, "X-Reranker-Filter")
         permitted = decoded(filter, Filter, "X-Reranker-Filter") if filter else None
+        check_depth(permitted, "X-Reranker-Filter")
         return Caller(Right.OWN | Right.HISTORY, converted(user, Name, "user"), permitted)
 
     def _check_origin(self, environ: Environ) -> None:
@@ -140,8 +143,8 @@ class Gate:
     def _signer(self) -> URLSafeTimedSerializer:
         """The first key signs and any key verifies, so tokens outlive a rotation."""
         settings = self._settings
-        keys = settings.api_key or settings.admin_key or (self._site.journal.identity,)
-        return URLSafeTimedSerializer(keys[::-1], salt="token", signer_kwargs={"digest_method": "sha256"})
+        keys = settings.api_key or settings.admin_key or settings.signon_key or (self._site.journal.identity,)
+        return URLSafeTimedSerializer(keys[::-1], salt="token", signer_kwargs={"digest_method": sha256})
 
 
 def header_text(environ: Environ, name: str) -> str | None:

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 from reranker.documents import document_key
 from reranker.engines.engine import Access, Filter, TextSearch
 from reranker.errors import Forbidden, InvalidInput, TooLarge
-from reranker.events import Event, Search, Visit, digest
+from reranker.events import Event, Feedback, Search, Visit, digest, encode_event
 from reranker.formats import parse_events
 from reranker.ranking.ranker import Ask
-from reranker.search_id import search_from_id
+from reranker.search_id import named_search, search_from_id
 from reranker.service.reranking import Options
 from reranker.service.service import Service
+from reranker.storage.journal import Journal
 from reranker.web import schemas
 from reranker.web.access import Caller, Gate, Right
 from reranker.web.limits import MAX_BODY, MAX_BROWSER_BODY, MAX_BROWSER_EVENTS, MAX_EVENTS, EventRate, check_depth
@@ -86,12 +87,12 @@ def api(service: Service, gate: Gate) -> Blueprint:
     @routes.post("/events")
     def events() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
-        sent = parse_events(raw_body(_body_limit(caller)))
-        if len(sent) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
+        reported = _feedback(parse_events(raw_body(_body_limit(caller))))
+        if len(reported) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
             raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
-        reported = [_reported_by(caller, event) for event in sent]
         if caller.user:
             rate.spend(caller.user, len(reported))
+            reported = _as_own(reported, caller, service.site.journal)
         if reported and all(map(_is_synthetic, reported)):
             note_synthetic()
         return reply(schemas.Recorded(len(reported), service.recorder.record(reported)))
@@ -117,8 +118,8 @@ def _body_limit(caller: Caller) -> int:
     return MAX_BROWSER_BODY if caller.user else MAX_BODY
 
 
-def _is_synthetic(event: Search | Visit) -> bool:
-    served = search_from_id(event.search) if isinstance(event, Visit) else None
+def _is_synthetic(event: Feedback) -> bool:
+    served = search_from_id(named_search(event))
     return event.synthetic or bool(served and served.synthetic)
 
 
@@ -127,15 +128,28 @@ def _check_target(caller: Caller, *choices: object) -> None:
         raise Forbidden("A browser searches the default index with the default template.")
 
 
-def _reported_by(caller: Caller, event: Event) -> Search | Visit:
-    """A browser reports only as its own user, and its own search ids are kept apart from everyone else's."""
-    if not isinstance(event, Search | Visit):
-        raise InvalidInput("Only searches and visits can be reported here. For the rest, see /_rerank/users.")
-    if not caller.user:
-        return event
-    field, id = ("id", event.id) if isinstance(event, Search) else ("search", event.search)
-    if served := search_from_id(id):
-        caller.acting_as(served.user)
-    elif id:
-        id = digest(f"{caller.user}\n{id}".encode())
-    return replace(event, user=caller.acting_as(event.user), **{field: id})
+def _feedback(events: list[Event]) -> list[Feedback]:
+    feedback = [event for event in events if isinstance(event, Search | Visit)]
+    if len(feedback) < len(events):
+        raise InvalidInput("An event's `type` must be search or visit here. For the rest, see /_rerank/users.")
+    return feedback
+
+
+def _as_own(events: list[Feedback], caller: Caller, journal: Journal) -> list[Feedback]:
+    """A browser reports only as its own user. Search ids that it made up are kept apart from everyone else's."""
+    apart = {}
+    for id in filter(None, set(map(named_search, events))):
+        if served := search_from_id(id):
+            caller.acting_as(served.user)
+        else:
+            apart[id] = digest(encode_event([caller.user, id]))
+    # Any other id is that of a search that the back end reports, which a visit may name but not change.
+    own = {apart.get(event.id or "") for event in events if isinstance(event, Search)}
+    own |= {event.id for event in journal.of_searches(apart.values()) if isinstance(event, Search)} if apart else set()
+    renamed: dict[str | None, str] = {id: other for id, other in apart.items() if other in own}
+
+    def as_own(event: Feedback) -> Feedback:
+        field, id = "id" if isinstance(event, Search) else "search", named_search(event)
+        return replace(event, user=caller.acting_as(event.user), **{field: renamed.get(id, id)})
+
+    return list(map(as_own, events))

@@ -38,7 +38,7 @@ def create_app(settings: Settings | None = None) -> Flask:
         app.register_blueprint(proxy(service, gate))
     app.register_error_handler(Exception, _failure)
     wsgi = observed(app.wsgi_app, metrics)
-    app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[method-assign]
+    app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[assignment]
     service.start()
     service.upkeep.every(SAVE_SECONDS, metrics.save, at_exit=True)
     return app

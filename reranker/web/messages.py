@@ -11,6 +11,7 @@ from flask import Response, request
 from reranker.errors import InvalidInput, TooLarge
 from reranker.web.limits import MAX_BODY
 from reranker.web.metrics import OUTCOME, RERANKED, SYNTHETIC
+from reranker.web.schemas import Cause, Error, Failure
 
 Message = TypeVar("Message")
 
@@ -72,9 +73,8 @@ def reply(content: Any, status: int = 200) -> Response:
 
 
 def error_reply(status: int, type: str, reason: str) -> Response:
-    """In Elasticsearch's shape."""
-    cause = {"type": type, "reason": reason.encode(errors="replace").decode()}
-    return reply({"error": {"root_cause": [cause], **cause}, "status": status}, status)
+    reason = reason.encode(errors="replace").decode()
+    return reply(Failure(Error(type, reason, [Cause(type, reason)]), status), status)
 
 
 def _inflated(content: bytes, encoding: str, most: int) -> bytes:

@@ -1,4 +1,4 @@
-"""The routes for whoever runs the service: liveness, readiness and metrics."""
+"""The routes for whoever runs the service: liveness, readiness, metrics and the API's description."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from reranker.errors import RerankerError, Unavailable
 from reranker.service import generations
 from reranker.service.site import STATE, Site
 from reranker.settings import Settings
-from reranker.web import schemas
+from reranker.web import openapi, schemas
 from reranker.web.access import Gate, Right
 from reranker.web.messages import reply
 from reranker.web.metrics import Metrics
@@ -42,6 +42,10 @@ def operations(site: Site, gate: Gate, metrics: Metrics) -> Blueprint:
         families = [*metrics.families(), *_gauges(site, cluster_answers())]
         text = generate_latest(SimpleNamespace(collect=lambda: families))
         return Response(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @routes.get("/openapi.json")
+    def describe() -> Response:
+        return reply(openapi.document())
 
     return routes
 

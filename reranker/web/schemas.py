@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from reranker.documents import Hit
 from reranker.engines.engine import Filter
-from reranker.events import MAX_HITS, Collection, Name, Query, Score
+from reranker.events import MAX_HITS, Collection, Name, Query, Score, TaskProfile
 from reranker.ranking.experts import Expert
 from reranker.settings import Method
 
@@ -30,16 +30,19 @@ class Asking(Request, kw_only=True):
     synthetic: bool = False
 
 
-class RerankRequest(Asking, kw_only=True):
-    hits: Annotated[list[Hit], Meta(max_length=MAX_HITS)]
-
-
 class HitFields(msgspec.Struct, rename=lambda name: f"_{name}", gc=False):
     """The members of a hit that we read."""
 
     id: Name
     score: Score | None = None
     index: str | None = None
+
+
+_HIT_SCHEMA = msgspec.json.schema(HitFields)["$defs"]["HitFields"]
+
+
+class RerankRequest(Asking, kw_only=True):
+    hits: Annotated[list[Annotated[Hit, Meta(extra_json_schema=_HIT_SCHEMA)]], Meta(max_length=MAX_HITS)]
 
 
 class RerankReply(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -116,3 +119,31 @@ class ProfileRequest(Request, kw_only=True):
     description: Query = ""
     wanted: Annotated[dict[Name, Name | Score], Meta(max_length=50)] = {}
     default: bool = False
+
+
+class Profiles(msgspec.Struct):
+    profiles: list[TaskProfile]
+
+
+class Deleted(msgspec.Struct):
+    deleted: str
+
+
+class Erased(msgspec.Struct):
+    erased: int  # Events.
+
+
+class Cause(msgspec.Struct):
+    type: str
+    reason: str
+
+
+class Error(Cause):
+    root_cause: list[Cause]
+
+
+class Failure(msgspec.Struct):
+    """In Elasticsearch's shape."""
+
+    error: Error
+    status: int

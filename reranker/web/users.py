@@ -16,7 +16,13 @@ def users(site: Site, gate: Gate) -> Blueprint:
 
     def admit(user: str, right: Right) -> None:
         gate.admit(request.environ, right).acting_as(user)
-        converted(request.view_args, dict[str, Name], "path")
+        for name, value in (request.view_args or {}).items():
+            converted(value, Name, f"`{name}`")
+
+    @routes.after_request
+    def keep_private(response: Response) -> Response:
+        response.cache_control.no_store = True
+        return response
 
     @routes.get("")
     def see(user: str) -> Response:
@@ -26,7 +32,7 @@ def users(site: Site, gate: Gate) -> Blueprint:
     @routes.delete("")
     def erase(user: str) -> Response:
         admit(user, Right.HISTORY)
-        return reply({"erased": people.forget(site, user)})
+        return reply(schemas.Erased(people.forget(site, user)))
 
     @routes.get("/consent")
     def consent(user: str) -> Response:
@@ -44,7 +50,7 @@ def users(site: Site, gate: Gate) -> Blueprint:
     @routes.get("/profiles")
     def profiles(user: str) -> Response:
         admit(user, Right.OWN)
-        return reply({"profiles": people.profiles_of(site, user)})
+        return reply(schemas.Profiles(people.profiles_of(site, user)))
 
     @routes.get("/profiles/<name>")
     def profile(user: str, name: str) -> Response:
@@ -61,6 +67,6 @@ def users(site: Site, gate: Gate) -> Blueprint:
     def delete_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
         people.delete_profile(site, user, name)
-        return reply({"deleted": name})
+        return reply(schemas.Deleted(name))
 
     return routes

@@ -1,0 +1,54 @@
+"""A server that is killed, or asked to stop, under load."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+from reranker.events import Search
+from tests.faults.load import ASK, Load
+from tests.installation import Installation
+from tests.servers import wait_until
+
+
+def kill_again_and_again(installation, seeds, lose_cache):
+    loads = []
+    for seed in seeds:
+        with installation.serving() as served:
+            for user in set(loads[-1].acknowledged.values()) if loads else ():
+                wait_until(lambda user=user: first_hit(served, user) == "d4")
+            with Load(served) as load:
+                wait_until(lambda: load.acknowledged)
+                time.sleep(Random(seed).uniform(0, 0.3))
+                served.kill()
+                lose_cache()
+        loads.append(load)
+    with installation.site() as site:
+        for load in loads:
+            load.assert_nothing_lost(site)
+
+
+def first_hit(served, user):
+    return served.call("POST", "/_rerank", ASK | {"user": user})["hits"][0]["_id"]
+
+
+def test_every_acknowledged_visit_outlives_a_kill_at_twenty_moments(tmp_path, own_redis):
+    on_redis = Installation(tmp_path / "redis", redis_url=own_redis.url)
+    with ThreadPoolExecutor() as side_by_side:
+        runs = [
+            side_by_side.submit(kill_again_and_again, on_redis, range(10), own_redis.client.flushall),
+            side_by_side.submit(kill_again_and_again, Installation(tmp_path / "embedded"), range(10, 20), lambda: None),
+        ]
+    for run in runs:
+        run.result()
+
+
+def test_stopping_under_load_writes_every_search_that_was_answered(tmp_path):
+    installation = Installation(tmp_path)
+    with installation.serving() as served, Load(served) as load:
+        load.next_searches()
+        served.process.terminate()
+        assert served.process.wait(25) == 0
+    assert {answer.status for answer in load.searches + load.reports} <= {200, None}
+    with installation.site() as site:
+        load.assert_nothing_lost(site)
+        assert len(list(site.journal.events(kind=Search))) >= sum(search.status == 200 for search in load.searches)
