@@ -1,10 +1,82 @@
-"""The proxy: every path outside /_rerank."""
+"""The proxy: every path outside /_rerank. Searches come back reranked, and all else streams through."""
 
-from flask import Blueprint
+import logging
+from typing import cast
 
+from flask import Blueprint, Response, request
+from flask.blueprints import BlueprintSetupState
+from werkzeug.routing import BaseConverter
+
+from reranker.engines.cluster import ClusterEngine
+from reranker.errors import InvalidInput, TooLarge, Unavailable
 from reranker.service.service import Service
-from reranker.web.access import Gate
+from reranker.web.access import Caller, Gate, Right, header_text
+from reranker.web.messages import note_outcome, raw_body
+from reranker.web.proxy.analysis import PassThrough
+from reranker.web.proxy.forwarding import HELD_BYTES, Cluster, Forwarding
+from reranker.web.proxy.paths import search_endpoint
+from reranker.web.proxy.searches import Context, Searches, remembered_habits
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
+
+log = logging.getLogger(__name__)
+
+
+class _Elsewhere(BaseConverter):
+    """Any path but ours, so that a slip under /_rerank is told so and never reaches the cluster."""
+
+    regex = r"(?!/*_rerank(?:/|$))(?s:.*)"
+    part_isolating = False
+    weight = 1_000
 
 
 def proxy(service: Service, gate: Gate) -> Blueprint:
-    return Blueprint("proxy", __name__)
+    routes, habits = Blueprint("proxy", __name__), remembered_habits()
+    cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, service.settings)
+
+    @routes.record_once
+    def add_converter(state: BlueprintSetupState) -> None:
+        state.app.url_map.converters["elsewhere"] = _Elsewhere
+
+    @routes.route("/<elsewhere:path>", methods=METHODS, merge_slashes=False, provide_automatic_options=False)
+    def forward(path: str) -> Response:
+        caller = gate.admit(request.environ, Right.ANYONE)
+        forwarding = Forwarding(cluster, request._get_current_object())  # type: ignore[attr-defined]
+        endpoint = search_endpoint(forwarding.path)
+        if not (endpoint and request.method in ("GET", "POST")):
+            return forwarding.as_it_came()
+        try:
+            body = _search_body(forwarding)
+            searches = Searches(service, habits, forwarding, endpoint, _context(gate, caller))
+            reply, outcome = searches.answer(request.method, body)
+        except PassThrough as passed:
+            reply, outcome = None, passed.reason
+        except Unavailable:  # The cluster itself, since a cache that is down only costs the order.
+            raise
+        except Exception:
+            log.exception("A search could not be reranked, so it was passed through")
+            reply, outcome = None, "proxy_fault"
+        note_outcome(outcome)
+        return forwarding.respond(reply, outcome) if reply else forwarding.as_it_came(outcome)
+
+    return routes
+
+
+def _search_body(forwarding: Forwarding) -> bytes:
+    accepted, sent = forwarding.headers.get("accept", "*/*"), forwarding.headers.get("content-type", "")
+    if not (forwarding.is_held and ("json" in accepted or "*/*" in accepted)):
+        raise PassThrough("unreadable")
+    try:
+        body = raw_body(HELD_BYTES)
+    except (InvalidInput, TooLarge) as error:
+        raise PassThrough("unreadable") from error
+    if "json" not in sent and (body or sent):  # With no Accept, the cluster replies in the request's format.
+        raise PassThrough("unreadable")
+    return body
+
+
+def _context(gate: Gate, caller: Caller) -> Context:
+    environ = request.environ
+    user, task, query = (header_text(environ, f"X-Reranker-{name}") for name in ("User", "Task", "Query"))
+    synthetic = header_text(environ, "X-Reranker-Synthetic") == "true"
+    return Context(gate.access(environ, caller).credentials, user, task, query, synthetic)

@@ -1,0 +1,150 @@
+"""Carrying one request to the cluster, with the caller's own headers, and its reply back."""
+
+import gzip
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from io import BytesIO
+from itertools import chain
+from time import perf_counter
+
+from flask import Request, Response
+
+from reranker.engines import nodes
+from reranker.engines.connection import Connection, Reply, plain_media_type
+from reranker.settings import Settings
+from reranker.web.access import CREDENTIAL_HEADERS
+from reranker.web.proxy.paths import requoted
+
+HELD_BYTES = 1 << 20  # A longer body is streamed. So it is never parsed, and never sent to a second node.
+CHUNK_BYTES = 1 << 16
+COMPRESSED_FROM = 1_024
+PATIENCE = 3_600.0  # A reindex or a snapshot may rightly be silent for far longer than a search.
+PRODUCT = "x-elastic-product"
+
+_HOP_BY_HOP = frozenset(
+    "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade".split()  # noqa: SIM905
+)
+_OF_THE_BYTES = frozenset({"content-length", "content-encoding"})
+# WSGI spells a hyphen and an underscore alike.
+_SPELLINGS = {name.replace("_", "-"): name for name in CREDENTIAL_HEADERS}
+
+
+class Cluster:
+    """What a worker's requests share."""
+
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self.connection = connection
+        self.withheld = _HOP_BY_HOP | {"host", "expect", "content-length", settings.signon_header.lower()}
+        self.is_elasticsearch = False  # Until a reply says so. OpenSearch refuses the versioned media types.
+
+
+class Forwarding:
+    def __init__(self, cluster: Cluster, request: Request) -> None:
+        self._started, self._waited = perf_counter(), 0.0
+        self._cluster, self._request, environ = cluster, request, request.environ
+        sent = environ.get("RAW_URI") or environ.get("REQUEST_URI") or ""
+        verbatim = sent.startswith("/") and not environ.get("SCRIPT_NAME")
+        self.path = sent.partition("?")[0] if verbatim else requoted(environ["PATH_INFO"].encode("latin-1") or b"/")
+        self.query: str = request.query_string.decode(errors="replace")
+        self.headers = self._callers_headers()
+        self._body = self._callers_body()
+
+    @property
+    def is_held(self) -> bool:
+        return isinstance(self._body, bytes)
+
+    def as_it_came(self, outcome: str | None = None) -> Response:
+        """`outcome` is why a search was not reranked. Any other request has none."""
+        headers, length = self.headers, self._request.content_length
+        if length and not self.is_held:
+            headers = headers | {"content-length": str(length)}
+        asked = perf_counter()
+        answer = self._cluster.connection.stream(
+            self._request.method,
+            _target(self.path, self.query),
+            self._body or None,
+            headers,
+            None if outcome else PATIENCE,
+        )
+        self._waited += perf_counter() - asked
+        response = self._response(_chunks(answer), answer.status, answer.headers, _HOP_BY_HOP, outcome)
+        response.call_on_close(partial(_hang_up, answer))
+        return response
+
+    def send(self, method: str, path: str, query: str, body: bytes, media: Mapping[str, str] = {}) -> Reply:
+        """A request of our making, on the caller's behalf."""
+        headers = {name: value for name, value in self.headers.items() if not name.endswith("-encoding")}
+        if body and "content-type" not in headers:  # Elasticsearch wants both media types versioned, or neither.
+            accepted = headers.get("accept", "")
+            headers["content-type"] = accepted if plain_media_type(accepted) != accepted else "application/json"
+        asked = perf_counter()
+        reply = self._cluster.connection.send(method, _target(path, query), body or None, {**headers, **media})
+        self._waited += perf_counter() - asked
+        return reply
+
+    def respond(self, reply: Reply, outcome: str) -> Response:
+        body = reply.body
+        compress = len(body) >= COMPRESSED_FROM and "accept-encoding" in self.headers
+        compress = compress and self._request.accept_encodings["gzip"] > 0
+        body = gzip.compress(body, 1) if compress else body
+        response = self._response(body, reply.status, reply.headers, _HOP_BY_HOP | _OF_THE_BYTES, outcome)
+        response.direct_passthrough = True
+        if compress:
+            response.headers.extend({"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
+        return response
+
+    def _response(
+        self,
+        body: bytes | Iterable[bytes],
+        status: int,
+        headers: Mapping[str, str],
+        dropped: frozenset[str],
+        outcome: str | None,
+    ) -> Response:
+        kept = [(name, value) for name, value in headers.items() if name.lower() not in dropped]
+        if PRODUCT in headers:
+            self._cluster.is_elasticsearch = True
+        else:  # The official clients refuse a server that does not send it.
+            kept.append((PRODUCT, "Elasticsearch"))
+        ours, why = perf_counter() - self._started - self._waited, f';desc="{outcome}"' if outcome else ""
+        kept.append(("Server-Timing", f"cluster;dur={1000 * self._waited:.2f}, reranker;dur={1000 * ours:.2f}{why}"))
+        return _Relayed(body, status, kept)
+
+    def _callers_headers(self) -> dict[str, str]:
+        headers = {}
+        for variable, value in self._request.environ.items():
+            if variable.startswith(("HTTP_", "CONTENT_")) and not variable.startswith("HTTP_X_RERANKER_") and value:
+                name = variable.removeprefix("HTTP_").lower().replace("_", "-")
+                if name not in self._cluster.withheld:
+                    headers[_SPELLINGS.get(name, name)] = value
+        if not self._cluster.is_elasticsearch:
+            headers |= {name: plain_media_type(headers[name]) for name in ("accept", "content-type") if name in headers}
+        return headers
+
+    def _callers_body(self) -> bytes | Iterator[bytes]:
+        request, held = self._request, bytearray()
+        rest = iter(partial(request.stream.read, CHUNK_BYTES), b"")
+        for chunk in rest:
+            held += chunk
+            if len(held) > HELD_BYTES:
+                return chain([bytes(held)], rest)
+        request.stream = BytesIO(held)  # For `raw_body` to read.
+        return bytes(held)
+
+
+class _Relayed(Response):
+    default_mimetype = None
+
+
+def _target(path: str, query: str) -> str:
+    return f"{path}?{query}" if query else path
+
+
+def _chunks(answer: nodes.Response) -> Iterator[bytes]:
+    yield from answer.stream(CHUNK_BYTES, decode_content=False)
+
+
+def _hang_up(answer: nodes.Response) -> None:
+    """A reply that was read to its end has already given its connection back. Any other's cannot be used again."""
+    answer.close()
+    answer.release_conn()

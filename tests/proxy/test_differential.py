@@ -1,0 +1,188 @@
+"""Generated searches, sent both to the cluster and through the proxy."""
+
+import json
+from collections import Counter
+from urllib.parse import urlencode
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.proxy import corpus
+from tests.proxy.corpus import ndjson
+
+one = st.sampled_from
+
+
+def some(most, **choices):
+    """A few of the members, each with one of its values."""
+    members = [(name.rstrip("_") if name == "from_" else name, values) for name, values in choices.items()]
+    member = one(members).flatmap(lambda pair: st.tuples(st.just(pair[0]), one(pair[1])))
+    return st.lists(member, max_size=most).map(dict)
+
+
+TEXTS = one(["leave", "leave", "parental leave", "pay leave", "leave policy", "absent"])
+FILTERS = one([{"term": {"type": "form"}}, {"range": {"pages": {"gte": 3}}}, {"match": {"title": "holiday"}}])
+LEAVES = TEXTS.flatmap(
+    lambda text: one(
+        [
+            {"match": {"body": text}},
+            {"match": {"body": {"query": text, "_name": "text", "boost": 1.5}}},
+            {"multi_match": {"query": text, "fields": ["title^2", "body"]}},
+            {"query_string": {"query": f"({text}) AND NOT type:news"}},
+            {"simple_query_string": {"query": text}},
+            {"nested": {"path": "notes", "query": {"match": {"notes.text": text}}, "inner_hits": {}}},
+        ]
+    )
+)
+QUERIES = LEAVES | st.one_of(
+    st.builds(lambda text, filter: {"bool": {"must": text, "filter": [filter]}}, LEAVES, FILTERS),
+    st.builds(lambda text, filter: {"bool": {"should": [text], "must_not": filter}}, LEAVES, FILTERS),
+    st.builds(lambda text: {"function_score": {"query": text, "field_value_factor": {"field": "pages"}}}, LEAVES),
+)
+SHAPES = some(
+    4,
+    highlight=[corpus.HIGHLIGHT, {"fields": {"*": {}}}, {"require_field_match": False, "fields": {"title": {}}}],
+    _source=[False, ["title"], {"excludes": ["body", "sku"]}],
+    fields=[["type"], ["s*"], [{"field": "pages"}]],
+    docvalue_fields=[["pages"]],
+    stored_fields=[["sku"]],
+    aggs=[{"types": {"terms": {"field": "type"}}}, {"top": {"top_hits": {"size": 1}}}],
+    post_filter=[{"terms": {"type": ["form", "guide"]}}],
+    track_total_hits=[True, False, 5],
+    min_score=[0.3],
+    sort=["_score", [{"_score": "desc"}], []],
+    collapse=[{"field": "pages"}],
+    suggest=[{"spelling": {"text": "leeve", "term": {"field": "body"}}}],
+    rescore=[{"window_size": 50, "query": {"rescore_query": {"match": {"title": "form"}}}}],
+    script_fields=[{"double": {"script": "doc['pages'].value * 2"}}],
+    explain=[True],
+    version=[True],
+)
+ODDITIES = one(
+    [
+        {"sort": [{"pages": "asc"}, "sku"]},
+        {"sort": ["_score", "sku"]},
+        {"sort": ["sku"], "search_after": ["s2"]},
+        {"stored_fields": "_none_"},
+        {"query": {"match_all": {}}},
+        {"size": 0},
+        {"size": -1},
+        {"size": "ten"},
+        {"from": 9_999, "size": 5},
+        {"unknown": 1},
+        {"highlight": {"fields": {"body": {"type": "none"}}}},
+        {"highlight": {"fields": 7}},
+        {"aggs": {"bad": {"terms": {"field": "body"}}}},
+        {"post_filter": {"range": {"pages": {"gte": "many"}}}},
+    ]
+)
+PAGES = st.fixed_dictionaries(
+    {}, optional={"from": one([0, 0, 3, 8, "9", 10, 28, 50]), "size": one([1, 4, 4, "3", 12])}
+)
+BODIES = st.builds(
+    lambda query, shape, page, odd: {"query": query} | shape | page | odd,
+    QUERIES,
+    SHAPES,
+    PAGES,
+    st.integers(0, 5).flatmap(lambda draw: ODDITIES if draw == 3 else st.just({})),
+)
+ANYWHERE = {"typed_keys": ["true"], "rest_total_hits_as_int": ["true"], "pretty": ["true"]}
+PARAMS = some(2, **ANYWHERE, q=["leave", "title:form leave"], _source_includes=["type"], _source=["false"], odd=["1"])
+FILTER_PATHS = [
+    "hits.hits._source.title",
+    "hits.total,hits.hits._id,aggregations",
+    "**.highlight",
+    "hits.hits",
+    "hits.hits._s*",
+    "-hits.hits._source",
+    "-hits.hits._id",
+    "hits,-hits.hits.highlight",
+    "nothing",
+]
+ENDPOINTS = one(["_search", "_search", "_search/template", "_msearch", "_msearch/template"])
+TIMING_AND_OURS = {"took", "reranker", "_rerank_score"}
+
+
+def request(index, endpoint, body, params):
+    if endpoint.startswith("_m"):
+        params = {name: value for name, value in params.items() if name in {*ANYWHERE, "filter_path"}}
+        if "filter_path" in params:
+            patterns = params["filter_path"].split(",")
+            params["filter_path"] = ",".join(f"{'-' * (p[0] == '-')}responses.{p.lstrip('-')}" for p in patterns)
+    bodies = [body, {"size": 0, "aggs": {"n": {"max": {"field": "pages"}}}}]
+    if endpoint.endswith("template"):
+        bodies = [{"source": "{{#toJson}}search{{/toJson}}", "params": {"search": each}} for each in bodies]
+    content = ndjson({}, bodies[0], {"index": index}, bodies[1]) if endpoint.startswith("_m") else bodies[0]
+    return f"/{index}/{endpoint}?{urlencode(params)}", content
+
+
+def comparable(node):
+    if isinstance(node, dict):
+        return {name: comparable(value) for name, value in node.items() if name not in TIMING_AND_OURS}
+    return [comparable(item) for item in node] if isinstance(node, list) else node
+
+
+def both(front, path, content):
+    direct, proxied = front.direct(path, content), front.proxied(path, content)
+    assert proxied.status_code == direct.status, proxied.text
+    assert "proxy_fault" not in proxied.headers["Server-Timing"]
+    return comparable(json.loads(direct.body)), comparable(proxied.json), proxied.headers["Server-Timing"].split('"')[1]
+
+
+def take_hits(reply):
+    first = reply.get("responses", [reply])[0]
+    return first.get("hits", {}).pop("hits", [])
+
+
+@pytest.fixture
+def sharded(open_front, connection, index_name):
+    corpus.create(connection, index_name, shards=2)
+    return lambda **values: open_front(index=index_name, **values)
+
+
+def examples(count):
+    return settings(max_examples=count, suppress_health_check=list(HealthCheck), database=None)
+
+
+@pytest.mark.parametrize("evidence", ["none", "of_other_documents"])
+def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
+    """Evidence on a document that is never a hit makes the proxy widen each search, and leave its order alone."""
+    front, outcomes = sharded(), Counter()
+    if evidence != "none":
+        front.read("gone")
+
+    @examples(200)
+    @given(ENDPOINTS, BODIES, PARAMS, some(1, filter_path=FILTER_PATHS), some(1, from_=["2"], size=["3"]))
+    def check(endpoint, body, params, filter_path, page):
+        direct, proxied, outcome = both(front, *request(front.index, endpoint, body, params | filter_path | page))
+        assert proxied == direct
+        outcomes[outcome] += 1
+
+    check()
+    assert outcomes["no_evidence" if evidence == "none" else "reranked"] > 50, outcomes
+
+
+@pytest.mark.parametrize("id_field", [None, "sku", "_id"])
+def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
+    front, moved = sharded(id_field=id_field), []
+    prefix = "s" if id_field == "sku" else "d"
+    front.learn(f"{prefix}7")
+    front.read(f"{prefix}5")
+
+    @examples(40 if id_field else 70)
+    @given(ENDPOINTS, BODIES, PARAMS, one([4, 4, 7, 25]))
+    def check(endpoint, body, params, size):
+        theirs, ours = [], []
+        for start in [0, *range(size, 13, size), -1]:
+            page = {"from": start, "size": size} if start >= 0 else {"from": (12 // size + 1) * size, "size": 40}
+            direct, proxied, _ = both(front, *request(front.index, endpoint, body | page, params))
+            theirs += take_hits(direct)
+            ours += take_hits(proxied)
+            assert proxied == direct
+        assert [hit.pop("_score", None) for hit in ours] == [hit.pop("_score", None) for hit in theirs]
+        assert sorted(ours, key=lambda hit: hit.get("_id", "")) == sorted(theirs, key=lambda hit: hit.get("_id", ""))
+        moved.append(ours != theirs)
+
+    check()
+    assert sum(moved) > len(moved) / 4
