@@ -6,8 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from reranker.doctor import stores
+from reranker.doctor import access, stores
 from reranker.engines.connection import ClusterError
+from reranker.settings import Settings
 from tests import servers
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import crowd
@@ -149,6 +150,21 @@ def test_indices_are_listed_by_collection_and_an_idle_pattern_is_named(doctor, c
     collections = json.dumps({f"{name}-wiki-*": "wiki", f"{name}-typo-*": "files"})
     assert f"wiki is made of {name}-wiki-1." in command("doctor", **site, collections=collections)
     assert f"{name}-typo-*" in doctor(False, **site, collections=collections)["warning collections"]
+
+
+def test_an_alias_is_shown_with_the_index_behind_it(command, site, connection):
+    name = site["index"]
+    connection.call("PUT", f"/{name}/_alias/{name}-alias")
+    assert f"{name}-alias is made of {name}." in command("doctor", **site | {"index": f"{name}-alias"})
+
+
+def test_credentials_that_are_shared_or_sent_in_the_clear_are_warned_of():
+    def warned(url, search_auth):
+        settings = Settings(cluster_url=(url,), cluster_auth="service:secret", search_auth=search_auth)
+        return [finding.check for finding in access.credentials(settings)]
+
+    assert warned("http://search.example:9200", "service:secret") == ["permissions", "cluster"]
+    assert warned("https://search.example:9200", "reader:secret") == warned("http://localhost:9200", None) == []
 
 
 def test_a_template_that_does_not_run_is_a_fault(doctor, site, connection):
