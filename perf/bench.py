@@ -85,8 +85,7 @@ class Bench:
     def __init__(self, work: Path, events: int = SMALL, rebuild: bool = False) -> None:
         self.events, self.folder = events, work / f"{events}-events"
         self._trained, self._record = self.folder / "trained", self.folder / "build.json"
-        if rebuild:
-            self._record.unlink(missing_ok=True)
+        self._stale = rebuild
 
     @cached_property
     def world(self) -> World:
@@ -102,7 +101,9 @@ class Bench:
 
     def build(self) -> Build:
         """Index, import and train, unless an earlier run has."""
-        if not self._record.exists():
+        if self._stale or not self._record.exists():
+            self._stale = False
+            self._record.unlink(missing_ok=True)
             shutil.rmtree(self._trained, ignore_errors=True)
             self._trained.mkdir(parents=True)
             documents, log = self.documents, self.log
@@ -124,9 +125,8 @@ class Bench:
     @contextmanager
     def serving(self, **settings: object) -> Iterator[Running]:
         """One worker on a copy, once it reranks."""
-        probe = encode("/_rerank", {"query": "ready", "hits": [{"_id": "d0"}], "log": False})
         with self.copy() as folder, serve(folder, **settings) as running:
-            wait_until(lambda: not drive(running.port, [probe], RERANKED, connections=1).wrong, seconds=300)
+            wait_until_reranking(running)
             yield running
 
     def _generated(self, name: str) -> Path:
@@ -139,7 +139,7 @@ class Bench:
         return path
 
 
-def run(command: Sequence[object], folder: Path, **settings: object) -> Cost:
+def run(command: Sequence[object], folder: Path, /, **settings: object) -> Cost:
     """A command that must succeed. `reranker` keeps its data in the folder that it runs in."""
     words = list(map(str, command))
     done = subprocess.run(
@@ -165,9 +165,16 @@ def listening(command: Callable[[int], Sequence[object]], folder: Path, **settin
 
 
 @contextmanager
-def serve(folder: Path, **settings: object) -> Iterator[Running]:
-    with listening(lambda port: [*RERANKER, "serve", "--port", port], folder, **settings) as running:
+def serve(folder: Path, workers: int = 1, /, **settings: object) -> Iterator[Running]:
+    command = [*RERANKER, "serve", "--workers", workers, "--port"]
+    with listening(lambda port: [*command, port], folder, **settings) as running:
         yield running
+
+
+def wait_until_reranking(running: Running) -> None:
+    """A new Redis has first to be filled."""
+    probe = encode("/_rerank", {"query": "ready", "hits": [{"_id": "d0"}], "log": False})
+    wait_until(lambda: not drive(running.port, [probe], RERANKED, connections=1).wrong, seconds=300)
 
 
 def progress(message: str) -> None:

@@ -16,8 +16,7 @@ HOST = "127.0.0.1"
 CONNECTIONS = 4
 PATIENCE = 120
 RERANKED = b'"reranked":true'
-
-_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
+CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 
 
 @dataclass
@@ -92,6 +91,6 @@ def drive(port: int, requests: Iterable[bytes], expected: bytes = b"", connectio
 def _is_whole(reply: bytearray) -> bool:
     if (head := reply.find(b"\r\n\r\n")) < 0:
         return False
-    if length := _LENGTH.search(reply, 0, head):
+    if length := CONTENT_LENGTH.search(reply, 0, head):
         return len(reply) >= head + 4 + int(length[1])
     return reply.endswith(b"\r\n0\r\n\r\n")

@@ -9,9 +9,8 @@ from timeit import repeat
 
 import ferrifuzz
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
+from perf.report import Target, print_table, print_targets
 from reranker.fuzzy.engine import Controller
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, RuleBase, load_rules
 from reranker.fuzzy.sets import Variable
@@ -47,7 +46,7 @@ def ferrifuzz_batch(rule_base: RuleBase, rows: Floats) -> Batch:
     return lambda: np.asarray(system.compute_batch(columns)[output])
 
 
-def compare(rule_base: RuleBase) -> Table:
+def compare(rule_base: RuleBase) -> list[Target]:
     rows = np.random.default_rng(0).random((ROWS, len(rule_base.inputs)))
     one_absent, two_absent = rows.copy(), rows.copy()
     one_absent[:, :1] = two_absent[:, :2] = np.nan
@@ -65,14 +64,29 @@ def compare(rule_base: RuleBase) -> Table:
     rounds = [[min(repeat(batch, number=1, repeat=2)) for batch in batches.values()] for _ in range(ROUNDS)]
     best = np.min(rounds, axis=0)
 
-    table = Table("Engine", "ns a row", "Times ours", "Largest difference", title=rule_base.output.name)
-    for (name, batch), seconds in zip(batches.items(), best, strict=True):
-        difference = f"{np.abs(batch() - controller(rows)).max():.4f}" if name in others else ""
-        table.add_row(name, f"{seconds / ROWS * 1e9:,.0f}", f"{seconds / best[0]:,.1f}", difference)
-    return table
+    seconds = dict(zip(batches, best.tolist(), strict=True))
+    times = {name: seconds[name] / seconds["reranker"] for name in batches}
+    differences = {name: f"{np.abs(batch() - controller(rows)).max():.4f}" for name, batch in others.items()}
+    nanoseconds = {name: f"{seconds[name] / ROWS * 1e9:,.0f}" for name in batches}
+    table = [(name, nanoseconds[name], f"{times[name]:,.1f}", differences.get(name, "")) for name in batches]
+    title = f"Fuzzy inference ({rule_base.output.name})"
+    print_table(title, ["Engine", "ns a row", "Times ours", "Largest difference"], table)
+    return [
+        Target(
+            f"{title}, over {name}",
+            times[name],
+            "at least",
+            limit,
+            basis=f"{nanoseconds['reranker']} and {nanoseconds[name]} ns a row",
+        )
+        for name, limit in (("scikit-fuzzy", 1000), ("ferrifuzz", 20))
+    ]
+
+
+def measure() -> list[Target]:
+    os.environ["RAYON_NUM_THREADS"] = "1"  # ferrifuzz would otherwise use every core.
+    return [target for path in (UNIFIED_WEIGHT_RULES, TERM_WEIGHT_RULES) for target in compare(load_rules(path))]
 
 
 if __name__ == "__main__":
-    os.environ["RAYON_NUM_THREADS"] = "1"  # ferrifuzz would otherwise use every core.
-    for path in (UNIFIED_WEIGHT_RULES, TERM_WEIGHT_RULES):
-        Console().print(compare(load_rules(path)))
+    print_targets(measure())

@@ -35,7 +35,7 @@ def print_targets(targets: Iterable[Target]) -> None:
         (
             target.what,
             f"{target.bound} {target.limit:,g}{target.unit}",
-            f"{target.measured:,.{0 if target.measured >= 100 else 2}f}{target.unit}",
+            f"{target.measured:,.{0 if target.measured >= 100 or target.measured % 1 == 0 else 2}f}{target.unit}",
             "met" if target.met else "**missed**" + (f": {target.wrong:,} wrong replies" if target.wrong else ""),
             target.basis,
         )
@@ -46,6 +46,10 @@ def print_targets(targets: Iterable[Target]) -> None:
 
 def ms(seconds: float) -> str:
     return f"{seconds * 1000:,.2f} ms"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.0f} MB"
 
 
 def faults(timing: Timing) -> str:

@@ -4,7 +4,7 @@ Every variant gets the same requests, each once, and they take turns so that a m
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -22,10 +22,11 @@ from perf.report import Target, faults, ms, print_table, print_targets
 from reranker.web.server import THREADS
 from tests.servers import redis_server
 
-VARIANTS = "empty", "yardstick", "embedded", "redis"
+CACHES = {"embedded": "embedded cache", "redis": "Redis"}
+VARIANTS = "empty", "yardstick", *CACHES
 ROUNDS, REQUESTS = 5, 2000
 YARDSTICK_THREADS = 1, 2, 4, THREADS
-LIVE_SEARCHES = 300
+WARMING_REQUESTS, LIVE_SEARCHES = 200, 300
 SETTLE_SECONDS = 0.3  # For a worker to write the last of its log before the next has its turn.
 TIMED, WARMING, LIVE = range(3)  # Streams of requests.
 
@@ -67,10 +68,10 @@ def variant(name: str, bench: Bench) -> Iterator[Variant]:
     world = bench.world
     with ExitStack() as running:
         redis_url = running.enter_context(redis_server()).url if name != "embedded" else ""
-        if name in ("embedded", "redis"):
+        if name in CACHES:
             worker = running.enter_context(bench.serving(redis_url=redis_url))
             report_visits(worker, world)
-            label = f"reranker, {'Redis' if redis_url else 'embedded cache'}"
+            label = f"reranker, {CACHES[name]}"
         else:
             folder = Path(running.enter_context(TemporaryDirectory()))
             yardstick.prepare(islice(world.events(), 1000 if name == "empty" else None), redis_url, folder)
@@ -78,14 +79,17 @@ def variant(name: str, bench: Bench) -> Iterator[Variant]:
             worker = running.enter_context(yardstick.serving(redis_url, folder, threads))
             label = "Empty Flask route" if name == "empty" else f"Redis + LightGBM, best thread count ({threads})"
         path, expected = ("/empty", b"{}") if name == "empty" else ("/_rerank", RERANKED)
-        drive(worker.port, [encode(path, body) for body in islice(world.requests(stream=WARMING), 200)])
+        drive(worker.port, [encode(path, body) for body in islice(world.requests(stream=WARMING), WARMING_REQUESTS)])
         yield Variant(label, worker, world.requests(stream=TIMED), path, expected)
 
 
 def report_visits(worker: Running, world: World) -> None:
     """Give the busier people visits that are newer than the generation."""
-    searches = islice(world.requests(hits=20, stream=LIVE), LIVE_SEARCHES)
-    reported = drive(worker.port, [encode("/_rerank/events", visits_after(search)) for search in searches])
+    report(worker, map(visits_after, islice(world.requests(hits=20, stream=LIVE), LIVE_SEARCHES)))
+
+
+def report(worker: Running, batches: Iterable[list[Json]]) -> None:
+    reported = drive(worker.port, [encode("/_rerank/events", batch) for batch in batches])
     if reported.wrong:
         raise click.ClickException(f"Visits were refused: {reported.wrong[0]!r}")
 
@@ -95,10 +99,10 @@ def visits_after(search: Json, count: int = 2) -> list[Json]:
     return [{"type": "visit", **asked, "doc": hit["_id"], "dwell": 45} for hit in search["hits"][:count]]
 
 
-def race(title: str, variants: Mapping[str, Variant], rounds: int, requests: int, connections: int) -> None:
+def race(title: str, variants: Sequence[Variant], rounds: int, requests: int, connections: int = CONNECTIONS) -> None:
     for number in range(rounds):
         progress(f"{title}: round {number + 1} of {rounds}")
-        for each in list(variants.values())[:: -1 if number % 2 else 1]:
+        for each in variants[:: -1 if number % 2 else 1]:
             each.take_turn(requests, connections)
     rows = [
         (
@@ -110,7 +114,7 @@ def race(title: str, variants: Mapping[str, Variant], rounds: int, requests: int
             ms(each.client_seconds / (rounds * requests)),
             faults(each.pooled),
         )
-        for each in variants.values()
+        for each in variants
     ]
     headings = ["Variant", "Requests/s (range)", "Median", "p99", "Worker CPU", "Client CPU", "Wrong"]
     print_table(f"{title}: {rounds} rounds of {requests:,} requests, {connections} at once", headings, rows)
@@ -127,11 +131,42 @@ def compare(
 ) -> list[Target]:
     with ExitStack() as running:
         variants = {name: running.enter_context(variant(name, bench)) for name in VARIANTS}
-        race("100 hits, one worker", variants, rounds, requests, connections)
-    return [
-        throughput("100 hits, embedded cache, over the yardstick", variants["embedded"], variants["yardstick"], 3),
-        throughput("100 hits, Redis, over the yardstick", variants["redis"], variants["yardstick"], 2),
-    ]
+        race("100 hits, one worker", list(variants.values()), rounds, requests, connections)
+    targets = []
+    for name, limit in ("embedded", 3), ("redis", 2):
+        ours = variants[name]
+        targets.append(throughput(f"100 hits, {CACHES[name]}, over the yardstick", ours, variants["yardstick"], limit))
+        targets[-1].basis += f"; {ours.times(variants['empty']):.0%} of the empty route"
+    return targets
+
+
+def large_model(small: Bench, large: Bench) -> list[Target]:
+    """The small model has its usual traffic. The large one never gets the same person or query twice."""
+    requests, targets = min(REQUESTS // 2, large.world.people // (4 * ROUNDS)), []
+    for name in CACHES:
+        with variant(name, small) as usual, variant(name, large) as cold:
+            what = f"{large.events:,} events, {CACHES[name]}"
+            usual.label, cold.label = f"{small.events:,} events", f"{large.events:,} events, all unseen"
+            cold.bodies = _unseen(large.world)
+            race(f"Model size, {CACHES[name]}", [usual, cold], ROUNDS, requests)
+            memory, timing = cold.running.worker.memory_info().rss / 1e6, cold.pooled
+        basis = f"{ms(timing.p99)} and {ms(timing.median)}"
+        targets += [
+            throughput(f"{what}, unseen people and queries, over the small model", cold, usual, 0.5),
+            Target(f"{what}: p99 over the median", timing.p99 / timing.median, "at most", 5, basis=basis),
+            Target(f"{what}: the worker's resident memory afterwards", memory, "at most", 400, " MB"),
+        ]
+    return targets
+
+
+def many_hits(bench: Bench) -> list[Target]:
+    with variant("embedded", bench) as usual:
+        usual.label = "100 hits"
+        many = Variant("1,000 hits", usual.running, bench.world.requests(hits=1000))
+        race("Window size", [usual, many], ROUNDS, REQUESTS // 20, connections=1)
+    slow, quick = many.pooled, usual.pooled
+    basis, wrong = f"{ms(slow.median)} and {ms(quick.median)}", len((slow + quick).wrong)
+    return [Target("1,000 hits, over 100", slow.median / quick.median, "at most", 10, basis=basis, wrong=wrong)]
 
 
 def hold(name: str, bench: Bench, seconds: float, connections: int) -> None:
@@ -144,8 +179,18 @@ def hold(name: str, bench: Bench, seconds: float, connections: int) -> None:
             progress(f"{held.rounds[-1].rate:,.0f} requests/s, {ms(cpu)} of CPU each, {faults(held.rounds[-1])} wrong")
 
 
+def _unseen(world: World) -> Iterator[Json]:
+    warming = islice(world.requests(stream=WARMING), WARMING_REQUESTS)
+    seen = {body[member] for body in warming for member in ("user", "query")}
+    for body in islice(world.requests(stream=TIMED), 10 * world.people):
+        if seen.isdisjoint(asked := (body["user"], body["query"])):
+            seen.update(asked)
+            yield body
+    raise click.ClickException("This world has too few people who have not been seen.")
+
+
 def _best_threads(world: World, redis_url: str, folder: Path) -> int:
-    requests = [encode("/_rerank", body) for body in islice(world.requests(stream=WARMING), 200)]
+    requests = [encode("/_rerank", body) for body in islice(world.requests(stream=WARMING), WARMING_REQUESTS)]
     with ExitStack() as running:
         workers = {n: running.enter_context(yardstick.serving(redis_url, folder, n)) for n in YARDSTICK_THREADS}
         rates = [(drive(worker.port, requests).rate, n) for _ in range(3) for n, worker in workers.items()]
