@@ -87,11 +87,8 @@ def restore(site: Site, id: str) -> State:
     try:
         load(site, id)
     except (Unusable, NotFound) as error:
-        good = _good_one_before(site, id)
-        fallback = good and good.id
-        log.error("%s Serving %s until training replaces it.", error, fallback or "no generation")
-        changes = {"generation": fallback, "lost": True} | ({"purged": good.erasures} if good else {})
-        site.change(lambda state: replace(state, **changes) if state.generation == id else state)
+        if site.state().generation == id:  # If not, a training has just replaced it.
+            _replace(site, id, error)
     return _announce(site)
 
 
@@ -136,14 +133,17 @@ def _manifests(site: Site, ids: list[str]) -> list[Manifest]:
     return found
 
 
-def _good_one_before(site: Site, id: str) -> Manifest | None:
-    erasures = site.state().erasures
+def _replace(site: Site, id: str, fault: Exception) -> None:
+    fallback, erasures = None, site.state().erasures
     for manifest in reversed(manifests(site)):
         if manifest.id < id and manifest.erasures >= erasures:
             with suppress(Unusable, NotFound):
                 load(site, manifest.id)
-                return manifest
-    return None
+                fallback = manifest.id
+                break
+    log.error("%s Serving %s until training replaces it.", fault, fallback or "no generation")
+    site.change(lambda old: replace(old, generation=fallback, lost=True) if old.generation == id else old)
+    site.journal.delete_generation(id)
 
 
 def _check_erasures(manifest: Manifest, state: State) -> None:

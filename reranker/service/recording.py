@@ -22,6 +22,7 @@ BUFFERED = 20_000  # While the journal is down, searches beyond this are dropped
 BATCH = 1_000
 LATEST_SEARCHES = 50  # Among which a visit that names no search looks for its own.
 MOST_REPLAYED = 50_000
+MOST_WRITERS = 64  # Each holds a thread while the journal is slow, and searches need the rest.
 
 
 class Recorder:
@@ -29,6 +30,7 @@ class Recorder:
         self._site = site
         self._searches: deque[Search] = deque(maxlen=BUFFERED)
         self._flushing = threading.Lock()
+        self._writers = threading.Semaphore(MOST_WRITERS)
 
     def log(self, search: Search) -> None:
         """Note a search that was served. If it is lost, its id still tells its visits all that they need."""
@@ -49,18 +51,12 @@ class Recorder:
 
     def record(self, events: Sequence[Feedback]) -> int:
         """Store live feedback, and let visits act on their person's next search. Returns how many were new."""
-        if any(map(_needs_our_log, events)):
-            time.sleep(2 * FLUSH_SECONDS)  # Its search may still be in another worker's buffer.
-            self.flush()
-        site, policy, context = self._site, self._site.policy(), self._context(events)
-        admitted = [event for event in policy.admit(events, context) if isinstance(event, Search | Visit)]
-        new, now = site.journal.append(admitted), datetime.now(UTC)
-        # A repeat is not to be dated now, nor to bring back what was erased: only the journal knows what it holds.
-        stored = [seal(event, now)[1] for event in admitted] if new == len(admitted) else self._stored(admitted)
-        visits = policy.learnable(History.of([*context, *stored]).visits, synthetic=True)
-        site.remember(policy, visits)
-        catch_up(site, policy, (event.user for event in (*admitted, *visits)))
-        return new
+        if not self._writers.acquire(blocking=False):
+            raise Unavailable("Too many events are waiting for the journal. Send these again.")
+        try:
+            return self._record(events)
+        finally:
+            self._writers.release()
 
     def replay(self, since: datetime | None) -> None:
         """Give the cache everyone's profiles, and the visits from a time on."""
@@ -74,6 +70,20 @@ class Recorder:
         events: list[Visit | TaskProfile] = [*visits, *profiles]
         remember(site.cache, policy, events)
         catch_up(site, policy, (event.user for event in events))
+
+    def _record(self, events: Sequence[Feedback]) -> int:
+        if any(map(_needs_our_log, events)):
+            time.sleep(2 * FLUSH_SECONDS)  # Its search may still be in another worker's buffer.
+            self.flush()
+        site, policy, context = self._site, self._site.policy(), self._context(events)
+        admitted = [event for event in policy.admit(events, context) if isinstance(event, Search | Visit)]
+        new, now = site.journal.append(admitted), datetime.now(UTC)
+        # A repeat is not to be dated now, nor to bring back what was erased: only the journal knows what it holds.
+        stored = [seal(event, now)[1] for event in admitted] if new == len(admitted) else self._stored(admitted)
+        visits = policy.learnable(History.of([*context, *stored]).visits, synthetic=True)
+        site.remember(policy, visits)
+        catch_up(site, policy, (event.user for event in (*admitted, *visits)))
+        return new
 
     def _context(self, events: Sequence[Feedback]) -> list[Event]:
         """The stored events that these may join: searches for visits, and visits that came before their search."""

@@ -12,14 +12,17 @@ REQUEST_ID = "reranker.request_id"  # In the WSGI environment.
 
 
 class JsonLines(logging.Formatter):
-    """An exception is given by its type and its frames. Its message may quote a query, a name or a password."""
+    """An exception is given by its type and its frames. Its message may quote a query, a name or a password.
+
+    The server puts tracebacks in its messages, so only a message's first line is kept.
+    """
 
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "process": record.process,
-            "message": record.getMessage().encode(errors="replace").decode(),
+            "message": record.getMessage().partition("\n")[0].encode(errors="replace").decode(),
             **getattr(record, "fields", {}),
         }
         if has_request_context():
@@ -36,7 +39,7 @@ def configuration(every_request: bool = False) -> dict[str, Any]:
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
-        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json", "filters": [_is_useful]}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {
             "reranker": {"level": "DEBUG" if every_request else "INFO"},
@@ -45,3 +48,8 @@ def configuration(every_request: bool = False) -> dict[str, Any]:
             "urllib3": {"level": "CRITICAL"},
         },
     }
+
+
+def _is_useful(record: logging.LogRecord) -> bool:
+    """Granian warns of our many threads at every start. They are meant: most only wait for the cluster."""
+    return not str(record.msg).startswith("Configuration allows spawning")

@@ -1,6 +1,7 @@
 """Serving on Granian."""
 
 import logging.config
+import socket
 from collections.abc import Callable
 from functools import partial
 
@@ -27,12 +28,17 @@ def serve(
     log_requests: bool = False,
 ) -> None:
     """Until stopped. Kernels are compiled, and the stores checked, before the port opens."""
+    address = "127.0.0.1" if host == "localhost" else host
+    try:  # Granian would share the port with another Granian, and each would get some of the requests.
+        socket.create_server((address, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InvalidInput(f"Cannot serve on {host}:{port}: {error.strerror}") from error
     logging.config.dictConfig(logs.configuration())
     Service(settings).start().close()
     metrics.start_afresh(settings.data_dir)
     server = Granian(
         "reranker",
-        address="127.0.0.1" if host == "localhost" else host,
+        address=address,
         port=port,
         interface=Interfaces.WSGI,
         workers=workers,

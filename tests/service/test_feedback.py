@@ -1,5 +1,8 @@
 """Feedback is never lost, and counts once."""
 
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 
 from reranker.events import Search, Visit
 from reranker.history import History
-from reranker.service import generations
+from reranker.service import generations, recording
 from reranker.service.activity import activity_key, decode_activity
 from reranker.service.importing import exported_events
 from tests.worker import START, at, crowd, reading
@@ -161,3 +164,19 @@ def test_synthetic_visits_never_act_on_real_searches(worker):
     assert worker.order(user="ana", synthetic=True)[0] == "d4"
     assert worker.order(user="ana")[0] == "d0"
     assert worker.train() is None
+
+
+def test_a_journal_that_is_held_up_ties_down_only_so_many_threads(start, monkeypatch):
+    monkeypatch.setattr(recording, "MOST_WRITERS", 2)
+    worker = start()
+    with (
+        closing(sqlite3.connect(worker.settings.data_dir / "journal.sqlite")) as importer,
+        ThreadPoolExecutor(3) as pool,
+    ):
+        importer.execute("BEGIN IMMEDIATE")
+        clients = (worker.app.test_client() for _ in range(3))
+        posts = [pool.submit(each.post, "/_rerank/events", json=reading("ana", "d4")) for each in clients]
+        assert next(as_completed(posts)).result().headers["Retry-After"] == "1"
+        assert worker.rerank()["reason"] == "no_evidence"
+        importer.rollback()
+    assert sorted(post.result().status_code for post in posts) == [200, 200, 503]

@@ -242,9 +242,8 @@ def test_unstored_signals_never_reach_the_journal(start):
 
 def test_nothing_is_learned_from_an_unlearned_collection(start):
     worker = start(unlearned_collections=("cases",))
-    search, visit = reading("ana", "d4", query="xylophone")
-    worker.report(search | {"collection": "cases"})
-    worker.report(visit)
+    worker.report({"type": "search", "id": "s", "user": "ana", "query": "xylophone", "collection": "cases"})
+    worker.report({"type": "visit", "search": "s", "user": "ana", "doc": "d4"})
     mixed = [{"_index": "cases", "_id": "d4"}, {"_index": "wiki", "_id": "d5"}]
     for query, hits in ("xylophone", mixed[:1]), ("leave", mixed):
         served = worker.call("POST", "/_rerank", {"query": query, "user": "ana", "hits": hits})["search_id"]

@@ -12,6 +12,9 @@ from reranker.service.upkeep import Upkeep
 from reranker.web.openapi import OPERATIONS, document
 from tests.worker import IDS, crowd
 
+ADMIN = {"X-Reranker-Key": "admin"}
+CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
+
 
 def test_the_document_is_valid_and_covers_the_api(start):
     worker = start()
@@ -45,11 +48,13 @@ def test_generated_requests_get_no_server_error_and_replies_as_described(start, 
             @settings(max_examples=10 if "{" in path else 40, suppress_health_check=list(HealthCheck))
             @given(operation.as_strategy(generation_mode=mode))
             def check(route, case):
-                checks = [not_a_server_error, content_type_conformance, response_schema_conformance]
-                if case.call_and_validate(headers={"X-Reranker-Key": "admin"}, checks=checks).status_code == 200:
+                if case.call_and_validate(headers=ADMIN, checks=CHECKS).status_code == 200:
                     succeeded.add(route)
 
             check(route)
 
-    assert {route for route in OPERATIONS if "{name}" not in route} <= succeeded
+    # These need something that exists, which chance seldom names.
+    assert {route for route in OPERATIONS if not re.search("name|related", route)} <= succeeded
+    related = schema["/_rerank/related"]["GET"].Case(query={"doc": "d1"})
+    assert related.call_and_validate(headers=ADMIN, checks=CHECKS).json()["hits"]
     assert worker.train()  # Whatever was accepted can be learned from.
