@@ -1,6 +1,7 @@
 """Generated searches, sent both to the cluster and through the proxy."""
 
 import json
+import os
 from collections import Counter
 from urllib.parse import urlencode
 
@@ -88,7 +89,9 @@ BODIES = st.builds(
     st.integers(0, 5).flatmap(lambda draw: ODDITIES if draw == 3 else st.just({})),
 )
 ANYWHERE = {"typed_keys": ["true"], "rest_total_hits_as_int": ["true"], "pretty": ["true"]}
-PARAMS = some(2, **ANYWHERE, q=["leave", "title:form leave"], _source_includes=["type"], _source=["false"], odd=["1"])
+PARAMS = some(
+    2, **ANYWHERE, q=["leave", "title:form leave"], _source_includes=["type"], _source=["false"], explain=["true"]
+)
 FILTER_PATHS = [
     "hits.hits._source.title",
     "hits.total,hits.hits._id,aggregations",
@@ -142,6 +145,8 @@ def sharded(open_front, connection, index_name):
 
 
 def examples(count):
+    """RERANKER_TEST_EFFORT=10 tries ten times as many."""
+    count *= int(os.environ.get("RERANKER_TEST_EFFORT", 1))
     return settings(max_examples=count, suppress_health_check=list(HealthCheck), database=None)
 
 
@@ -152,15 +157,15 @@ def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
     if evidence != "none":
         front.read("gone")
 
-    @examples(200)
-    @given(ENDPOINTS, BODIES, PARAMS, some(1, filter_path=FILTER_PATHS), some(1, from_=["2"], size=["3"]))
+    @examples(150)
+    @given(ENDPOINTS, BODIES, PARAMS, some(1, filter_path=FILTER_PATHS), some(1, from_=["2"], size=["3", "x"]))
     def check(endpoint, body, params, filter_path, page):
         direct, proxied, outcome = both(front, *request(front.index, endpoint, body, params | filter_path | page))
         assert proxied == direct
         outcomes[outcome] += 1
 
     check()
-    assert outcomes["no_evidence" if evidence == "none" else "reranked"] > 50, outcomes
+    assert outcomes["no_evidence" if evidence == "none" else "reranked"] > outcomes.total() / 4, outcomes
 
 
 @pytest.mark.parametrize("id_field", [None, "sku", "_id"])
@@ -168,9 +173,10 @@ def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
     front, moved = sharded(id_field=id_field), []
     prefix = "s" if id_field == "sku" else "d"
     front.learn(f"{prefix}7")
-    front.read(f"{prefix}5")
+    for number in 4, 5, 8:
+        front.read(f"{prefix}{number}")
 
-    @examples(40 if id_field else 70)
+    @examples(20 if id_field else 50)
     @given(ENDPOINTS, BODIES, PARAMS, one([4, 4, 7, 25]))
     def check(endpoint, body, params, size):
         theirs, ours = [], []

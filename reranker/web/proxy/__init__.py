@@ -1,7 +1,9 @@
 """The proxy: every path outside /_rerank. Searches come back reranked, and all else streams through."""
 
 import logging
+import re
 from typing import cast
+from wsgiref.types import WSGIEnvironment
 
 from flask import Blueprint, Response, request
 from flask.blueprints import BlueprintSetupState
@@ -18,6 +20,8 @@ from reranker.web.proxy.paths import search_endpoint
 from reranker.web.proxy.searches import Context, Searches, remembered_habits
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
+_OUR_HEADERS = [f"HTTP_X_RERANKER_{name}" for name in ("KEY", "USER", "TASK", "QUERY", "SYNTHETIC")]
+_DOUBLED = re.compile(r"(.+), ?\1")
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +44,7 @@ def proxy(service: Service, gate: Gate) -> Blueprint:
 
     @routes.route("/<elsewhere:path>", methods=METHODS, merge_slashes=False, provide_automatic_options=False)
     def forward(path: str) -> Response:
+        _undouble(request.environ)
         caller = gate.admit(request.environ, Right.ANYONE)
         forwarding = Forwarding(cluster, request._get_current_object())  # type: ignore[attr-defined]
         endpoint = search_endpoint(forwarding.path)
@@ -60,6 +65,13 @@ def proxy(service: Service, gate: Gate) -> Blueprint:
         return forwarding.respond(reply, outcome) if reply else forwarding.as_it_came(outcome)
 
     return routes
+
+
+def _undouble(environ: WSGIEnvironment) -> None:
+    """The JavaScript client sends a header twice if its name has capitals, and the server joins the two."""
+    for variable in _OUR_HEADERS:
+        if "," in (value := environ.get(variable, "")) and (doubled := _DOUBLED.fullmatch(value)):
+            environ[variable] = doubled[1]
 
 
 def _search_body(forwarding: Forwarding) -> bytes:

@@ -33,6 +33,7 @@ def parsed(text: bytes) -> Body:
     """A JSON object that means the same once it is encoded again: no member is doubled, and no decimal rounded."""
     try:
         body = _decode(text.decode())
+        msgspec.json.encode(body)  # Fails on half of a surrogate pair.
     except (ValueError, RecursionError) as error:
         raise PassThrough("unreadable") from error
     if not isinstance(body, dict):

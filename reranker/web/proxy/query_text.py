@@ -27,9 +27,9 @@ _OPERAND = r'"[^"]*"|\([^()]*\)|[\[{][^\[\]{}]*[\]}]|[^\s()]+'
 _SYNTAX = re.compile(
     rf"(?<![^\s(])(?:(?:[-!]|NOT\s+)(?:[\w.]+:)?(?:{_OPERAND})"  # An exclusion,
     rf"|\+?(?P<field>[\w.]+):(?P<value>{_OPERAND})"  # a clause on a field,
-    r"|(?:AND|OR|&&|\|\|)(?=\s))"  # an operator,
-    r"|(?<!\\)[~^][\d.]*"  # or a fuzziness or boost.
+    r"|(?:AND|OR|&&|\|\|)(?=\s))"  # or an operator.
 )
+_FUZZINESS_OR_BOOST = re.compile(r"(?<!\\)[~^][\d.]*")
 _LONGEST = 20_000  # A longer query string was not typed, and is not worth the time that parsing it takes.
 
 
@@ -64,7 +64,7 @@ def _free_text(query_string: str, text_fields: Collection[str]) -> str:
     def kept(syntax: re.Match[str]) -> str:
         return syntax["value"] if _is_text(syntax["field"] or "", text_fields) else ""
 
-    return " ".join(_SYNTAX.sub(kept, query_string).split())
+    return " ".join(_SYNTAX.sub(kept, _FUZZINESS_OR_BOOST.sub("", query_string)).split())
 
 
 def _is_text(field: str, text_fields: Collection[str]) -> bool:

@@ -1,0 +1,49 @@
+"""The official clients, through a proxy that is really served. Those that are not our dependencies are installed."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.installation import Installation
+from tests.servers.packages import installed
+
+FRONT_ENDS = Path(__file__).parent / "clients"
+EXPECTED = {"searches": [["d5", "d0"]] * 5, "id": "a/b é", "exists": [True, False], "missing": 404}
+
+
+@pytest.fixture(scope="module")
+def proxy_url(tmp_path_factory, cluster_url, corpus_index):
+    site = Installation(tmp_path_factory.mktemp("site"), cluster_url=cluster_url, index=corpus_index, api_key="secret")
+    with site.serving() as served:
+        visit = {"type": "visit", "user": "ana", "query": "leave", "doc": "d5", "dwell": 60}
+        served.call("POST", "/_rerank/events", visit, {"X-Reranker-Key": "secret"})
+        yield served.url
+
+
+def run(*command, **variables):
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(("package", "major"), [("elasticsearch", "9"), ("elasticsearch", "8"), ("opensearchpy", "3")])
+def test_a_python_client_works(proxy_url, corpus_index, index_name, tmp_path, package, major):
+    if major == "8":
+        run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", tmp_path, "elasticsearch==8.*")
+    script = FRONT_ENDS / "front_end.py"
+    found = json.loads(run(sys.executable, script, package, proxy_url, corpus_index, index_name, PYTHONPATH=tmp_path))
+    assert found.pop("version").startswith(f"{major}.")
+    assert found == EXPECTED
+
+
+def test_the_javascript_client_works(proxy_url, corpus_index, index_name, tmp_path):
+    programs = installed("nodejs", "22") / "bin"
+    paths = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "NODE_PATH": tmp_path / "node_modules"}
+    quickly = ["--prefer-offline", "--no-audit", "--ignore-scripts"]
+    run("npm", "install", *quickly, "--prefix", tmp_path, "@elastic/elasticsearch@9", **paths)
+    found = run("node", FRONT_ENDS / "front_end.cjs", proxy_url, corpus_index, index_name, **paths)
+    assert json.loads(found) == EXPECTED
