@@ -183,3 +183,15 @@ def test_a_generation_changes_only_when_a_save_is_whole(journal):
     assert list(journal.load_generation("old")) == [b"one", b"two"]
     journal.save_generation("old", [b"three"])
     assert list(journal.load_generation("old")) == [b"three"]
+
+
+def test_events_can_be_read_by_kind(journal):
+    journal.append(EVENTS)
+    assert in_any_order(journal.events(at(2), Visit)) == in_any_order([UNSIGNED_VISIT, COLLEAGUES_VISIT])
+
+
+def test_an_erasure_can_stop_at_a_time_and_take_searches_without_a_user(journal):
+    nameless, other = (Search(id=id, time=at(0), query="pay") for id in ("s3", "s4"))
+    journal.append([*EVENTS, nameless, other])
+    assert journal.erase("ana", until=at(1).timestamp(), searches=["s2", "s3"]) == 4
+    assert in_any_order(journal.events()) == in_any_order([*EVENTS[3:], other])

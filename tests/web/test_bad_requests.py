@@ -131,3 +131,8 @@ def test_a_person_has_only_so_many_profiles(worker):
     worker.call("DELETE", "/_rerank/users/ana/profiles/p0")
     worker.call("PUT", "/_rerank/users/ana/profiles/p20", {})
     assert worker.client.get("/_rerank/users/ana/profiles/p0").status_code == 404
+
+
+def test_a_hit_of_any_depth_either_comes_back_or_is_refused(worker):
+    bodies = (f'{{"query": "a", "hits": [{{"_id": "d", "_source": {nested(depth)}}}]}}' for depth in range(800, 1_000))
+    assert {worker.client.post("/_rerank", data=body).status_code for body in bodies} <= {200, 400}

@@ -1,0 +1,35 @@
+"""The documented way back from a backup."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+from reranker.events import decode_event, encode_event
+from reranker.service import people
+from reranker.service.importing import exported_events, import_events
+from tests.worker import crowd, reading
+
+
+def test_a_backup_of_a_running_journal_restores_and_later_choices_still_hold(start, tmp_path):
+    live, folder = start(), tmp_path / "restored"
+    live.report(*crowd("d2"), *reading("ana", "d4"))
+    live.train()
+    folder.mkdir()
+    with (
+        closing(sqlite3.connect(live.settings.data_dir / "journal.sqlite")) as journal,
+        closing(sqlite3.connect(folder / "journal.sqlite")) as backup,
+    ):
+        journal.backup(backup)
+    live.service.close()
+    people.forget(live.site, "ana")
+    people.set_consent(live.site, "p0", opted_out=True)
+    live.train()
+    lines = map(encode_event, exported_events(live.site))
+    choices = [decode_event(line) for line in lines if re.match(rb'\{"type":"(consent|erasure)"', line)]
+
+    restored = start(data_dir=folder)
+    restored.service.upkeep.stop()
+    import_events(restored.site, choices)
+    restored.train()
+    assert exported_events(restored.site) == exported_events(live.site)
+    assert restored.scores(user="p1") == live.scores(user="p1")
