@@ -60,6 +60,8 @@ def drive(port: int, requests: Iterable[bytes], expected: bytes = b"", connectio
         if request := next(waiting, None):
             flights[connection] = perf_counter(), bytearray()
             connection.sendall(request)
+        else:
+            selector.unregister(connection)
 
     with ExitStack() as opened:
         selector = opened.enter_context(selectors.DefaultSelector())
@@ -68,7 +70,7 @@ def drive(port: int, requests: Iterable[bytes], expected: bytes = b"", connectio
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             selector.register(connection, selectors.EVENT_READ, connection)
         started = perf_counter()
-        for key in selector.get_map().values():
+        for key in list(selector.get_map().values()):
             send(key.data)
         while flights:
             if not (ready := selector.select(PATIENCE)):

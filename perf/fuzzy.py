@@ -17,9 +17,9 @@ from reranker.fuzzy.sets import Variable
 from reranker.fuzzy.tables import Floats
 from tests.fuzzy.reference import scikit_fuzzy
 
-ROWS = 5000
+ROWS = 2000
 GRID = 101
-ROUNDS = 7
+ROUNDS = 3
 
 Batch = Callable[[], Floats]
 
