@@ -26,10 +26,15 @@
       store = window[storage];
     } catch {}
     const prefix = () => `reranker ${name} ${JSON.stringify(options.user ?? "")} `;
-    const keys = () => Object.keys(store).flatMap((key) => (key.startsWith(prefix()) ? key.slice(prefix().length) : []));
+    const keys = () =>
+      Object.keys(store).flatMap((key) => (key.startsWith(prefix()) ? key.slice(prefix().length) : []));
     const get = (key) => JSON.parse(store[prefix() + key] ?? null);
     const put = (key, value) => (store[prefix() + key] = JSON.stringify(value));
-    const take = (key) => [get(key), delete store[prefix() + key]][0];
+    const take = (key) => {
+      const value = get(key);
+      delete store[prefix() + key];
+      return value;
+    };
     return { keys, get, put, take };
   }
   const outbox = shelf("localStorage", "outbox");
@@ -116,7 +121,8 @@
       dataset.rerankerCollection ? [dataset.rerankerCollection, dataset.rerankerDoc] : dataset.rerankerDoc,
     );
     const results = { ...contextOf(list), docs };
-    if (listed !== (listed = JSON.stringify(results))) shown(results);
+    if (listed !== JSON.stringify(results)) shown(results);
+    listed = JSON.stringify(results);
   }
 
   function follow({ target, button }) {
@@ -136,9 +142,11 @@
   function leave() {
     if (click && age(click.time) < MINUTE / 2) tab.put("away", { doc: click.doc, time: now() });
     click = null;
+    save();
   }
 
   function comeBack() {
+    tick();
     const away = tab.take("away");
     const unclaimed = away && opened.take(away.doc);
     if (unclaimed && age(away.time) < SITTING) report({ ...unclaimed, dwell: age(away.time) / 1000 });
@@ -179,8 +187,9 @@
 
   function save() {
     tick();
-    if (!visit || reported === (reported = JSON.stringify(visit))) return;
-    due = Math.max(5, 2 * visit.dwell);
+    if (!visit || reported === JSON.stringify(visit)) return;
+    reported = JSON.stringify(visit);
+    due = Math.max(5, 2 * visit.dwell); // Ever rarer, so that a long read makes few reports.
     tab.put("visit", visit);
     report(visit);
   }
@@ -252,8 +261,8 @@
   on("beforeprint", () => mark("printed"));
   on("online", flush);
   on("pageshow", ({ persisted }) => persisted && comeBack());
-  on("pagehide", () => [leave(), save()]);
-  on("visibilitychange", () => (document.hidden ? [leave(), save()] : [comeBack(), tick()]));
+  on("pagehide", leave);
+  on("visibilitychange", () => (document.hidden ? leave() : comeBack()));
 
   function configure(given) {
     Object.assign(options, given);
@@ -267,7 +276,7 @@
     page(options.doc, options.collection);
     scan();
     setInterval(() => {
-      scan();
+      scan(); // Results may be drawn by script at any time.
       tick();
       if (visit?.dwell > due) save();
       if (asking && visit?.dwell > ASK_AFTER) ask();

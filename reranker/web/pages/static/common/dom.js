@@ -45,8 +45,22 @@ export function select(attributes, choices, chosen) {
 }
 
 export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading))));
-  const body = h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", [cell])))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    rows.map((cells) =>
+      h(
+        "tr",
+        cells.map((cell) => h("td", [cell])),
+      ),
+    ),
+  );
   return h("div.scrolling", { tabindex: 0 }, h("table", head, body));
 }
 

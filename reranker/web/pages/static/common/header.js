@@ -4,14 +4,21 @@ import { pick, signOut } from "./session.js";
 export function showHeader(session, current) {
   const demo = Boolean(session.usualTask);
   const pages = [
-    ...(session.user ? [["profiles", "Task profiles"], ["data", "My data"]] : []),
+    ...(session.user
+      ? [
+          ["profiles", "Task profiles"],
+          ["data", "My data"],
+        ]
+      : []),
     ...(demo ? [["operator", "Operator"]] : []),
   ];
   const links = pages.map(([name, label]) => h("a", { href: name, "aria-current": name === current && "page" }, label));
   fill(document.querySelector("header nav"), links);
   fill(document.querySelector(".identity"), demo ? picker(session) : name(session));
   if (demo) {
-    document.querySelector("header").prepend(h("p.banner", "Demo: Larkfield is fictional, and its history is simulated."));
+    document
+      .querySelector("header")
+      .prepend(h("p.banner", "Demo: Larkfield is fictional, and its history is simulated."));
   }
 }
 

@@ -19,7 +19,8 @@ export function read(hit, { fields }) {
   const of = (name) => values(hit._source, fields[name]).map(String);
   const id = of("id")[0] || hit._id;
   const [title, body] = [of("title").join(" ") || id, of("body").join("\n\n")];
-  const marked = (name) => hit.highlight?.[fields[name]]?.length && highlighted(hit.highlight[fields[name]].join(" … "));
+  const marked = (name) =>
+    hit.highlight?.[fields[name]]?.length && highlighted(hit.highlight[fields[name]].join(" … "));
   return {
     id,
     title,
@@ -28,8 +29,18 @@ export function read(hit, { fields }) {
     facts: [...of("type").map(capitalised), ...values(hit._source, fields.date).map(day)],
     href: address("document", { doc: id, index: hit._index }),
     markedTitle: marked("title") || title,
-    snippet: marked("body") || body.slice(0, SNIPPET_LENGTH) + (body.length > SNIPPET_LENGTH ? "…" : ""),
+    snippet: excerpt(marked("body") || [body.slice(0, SNIPPET_LENGTH)], body),
   };
+}
+
+/** With an ellipsis at each end where the body goes on. */
+function excerpt(parts, body) {
+  const text = parts
+    .map((part) => part.textContent ?? part)
+    .join("")
+    .trim();
+  const whole = body.trim();
+  return [!whole.startsWith(text.slice(0, 30)) && "… ", parts, !whole.endsWith(text.slice(-30)) && " …"];
 }
 
 /** A highlight is escaped HTML with its matches in <em>. It is never given to the browser's parser. */
@@ -40,5 +51,12 @@ function highlighted(fragment) {
   });
 }
 
-export const facts = (...items) => h("p.facts", items.flat().filter(Boolean).map((item) => h("span", item)));
+export const facts = (...items) =>
+  h(
+    "p.facts",
+    items
+      .flat()
+      .filter(Boolean)
+      .map((item) => h("span", item)),
+  );
 export const personLink = ({ name, url }) => (url ? h("a", { href: url }, name) : name);

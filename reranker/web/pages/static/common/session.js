@@ -7,6 +7,7 @@ const PICKED = "reranker demo person";
 
 export async function signIn() {
   takeTokenFromAddress();
+  addEventListener("hashchange", () => takeTokenFromAddress() && location.reload());
   const token = localStorage.getItem(TOKEN);
   if (token) credentials["X-Reranker-Token"] = token;
   const session = await get("api/session").catch((error) => {
@@ -29,9 +30,10 @@ export async function signIn() {
 /** A fragment reaches no server's log, and is taken out of the history here. */
 function takeTokenFromAddress() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!token) return;
+  if (!token) return false;
   localStorage.setItem(TOKEN, token);
   history.replaceState(null, "", location.pathname + location.search);
+  return true;
 }
 
 export function signOut() {

@@ -2,7 +2,12 @@
 
 import { button, fill, h } from "./dom.js";
 
-export const notice = (title, ...children) => h("div.notice", h("h2", title), children.map((each) => h("p", each)));
+export const notice = (title, ...children) =>
+  h(
+    "div.notice",
+    h("h2", title),
+    children.map((each) => h("p", each)),
+  );
 
 /** Fill an element with what `render` gives, and return the element at once. */
 export function load(element, render) {

@@ -16,6 +16,7 @@ export function day(value) {
 const REASONS = {
   reranked: "Reranked",
   sorted: "Sorted by a field",
+  beyond_window: "This page is past the results that are reordered",
   no_hits: "Nothing matched",
   no_evidence: "Nothing has been learned yet",
   mode_off: "Reranking is switched off",

@@ -24,10 +24,19 @@ const NO_CONTEST =
   "on a share of searches, and see whose picks people prefer.";
 
 function contest({ wins, losses, ties, share, low, high }) {
-  const verdict = low > 0.5 ? "People prefer our order." : high < 0.5 ? "People prefer the engine's order." : "Too close to call yet.";
+  const verdict =
+    low > 0.5
+      ? "People prefer our order."
+      : high < 0.5
+        ? "People prefer the engine's order."
+        : "Too close to call yet.";
   const counts = Object.entries({ "Ours won": wins, "The engine's won": losses, Tied: ties });
   return [
-    h("p", h("b", verdict), ` Ours won ${percent(share)} of the decided searches (95% interval ${percent(low)} to ${percent(high)}).`),
+    h(
+      "p",
+      h("b", verdict),
+      ` Ours won ${percent(share)} of the decided searches (95% interval ${percent(low)} to ${percent(high)}).`,
+    ),
     barChart(counts.map(([label, value]) => ({ label, value, figure: number(value) }))),
   ];
 }

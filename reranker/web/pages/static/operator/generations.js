@@ -35,7 +35,9 @@ export async function generations() {
     const list = card(
       "Generations",
       h("p.quiet", `The mode is ${mode}. Lift is over the engine's order, on held-out searches.`),
-      kept.length ? table(headings, kept.map(row).reverse()) : h("p", "There is no generation yet. Run “reranker train”."),
+      kept.length
+        ? table(headings, kept.map(row).reverse())
+        : h("p", "There is no generation yet. Run “reranker train”."),
       status,
     );
     list.classList.add("wide");
@@ -49,7 +51,13 @@ export async function generations() {
 function rules({ rule_base: { inputs, output, rules }, fold_accuracy, majority_accuracy }) {
   const clause = ({ name }, label) => [`${name} is `, h("b", label)];
   const inWords = ({ when, then }) =>
-    h("li", inputs.map((input, place) => [place ? " and " : "If ", clause(input, when[place])]), ", then ", clause(output, then), ".");
+    h(
+      "li",
+      inputs.map((input, place) => [place ? " and " : "If ", clause(input, when[place])]),
+      ", then ",
+      clause(output, then),
+      ".",
+    );
   const folds = fold_accuracy.map((accuracy, fold) => `${percent(accuracy)} (${percent(majority_accuracy[fold])})`);
   return card(
     "Learned rules",

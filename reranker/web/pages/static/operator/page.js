@@ -41,5 +41,9 @@ function keyForm(refusal) {
     enter(key.value.trim());
   };
   const form = h("form.stacked", { onsubmit }, field("Admin key", key), h("div.actions", h("button.primary", "Open")));
-  return h("div.narrow", h("h1", "Operator"), card("Unlock", form, refusal && h("p.status.bad", { role: "alert" }, refusal)));
+  return h(
+    "div.narrow",
+    h("h1", "Operator"),
+    card("Unlock", form, refusal && h("p.status.bad", { role: "alert" }, refusal)),
+  );
 }

@@ -30,7 +30,13 @@ export function ratingsPlot(samples) {
   const dots = samples.map(([predicted, actual], place) =>
     svg("circle", { cx: x(actual + ((place * 0.618) % 1) / 2 - 0.25), cy: y(predicted), r: 2.5, class: "dot" }),
   );
-  const titles = [text(x(5.5), 322, "Actual rating"), svg("g", { transform: "rotate(-90)" }, text(-y(5.5), 10, "Predicted"))];
+  const titles = [
+    text(x(5.5), 322, "Actual rating"),
+    svg("g", { transform: "rotate(-90)" }, text(-y(5.5), 10, "Predicted")),
+  ];
   const described = `Predicted against actual ratings of ${samples.length} visits`;
-  return h("figure.ratings", plot("0 0 336 328", described, axes, line(x(1), y(1), x(10), y(10), "ideal"), dots, titles));
+  return h(
+    "figure.ratings",
+    plot("0 0 336 328", described, axes, line(x(1), y(1), x(10), y(10), "ideal"), dots, titles),
+  );
 }

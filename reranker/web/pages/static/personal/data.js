@@ -26,7 +26,11 @@ export async function page({ user, experts }) {
     h("h1", "My data"),
     h("p.quiet", "Search learns from what you look for and read. Colleagues are never shown what you typed or opened."),
     choices(user, await get(userPath(user, "consent")), experts),
-    card("Your history", load(held, () => history(user, erase)), status),
+    card(
+      "Your history",
+      load(held, () => history(user, erase)),
+      status,
+    ),
   );
 }
 
@@ -69,13 +73,24 @@ async function history(user, erase) {
   const searched = ({ time, query, task }) => [moment(time), query, task];
   const visited = ({ time, doc, dwell, rating }) => [moment(time), doc, dwell && `${Math.round(dwell)} s`, rating];
   return [
-    h("p", `${counted(searches.length, "search", "searches")}, ${counted(visits.length, "visit")} and ${counted(profiles.length, "profile")}.`),
+    h(
+      "p",
+      `${counted(searches.length, "search", "searches")}, ${counted(visits.length, "visit")} and ${counted(profiles.length, "profile")}.`,
+    ),
     h(
       "div.actions",
-      button("Download it all", () => download("my-search-data.json", "application/json", JSON.stringify(data, null, 2))),
+      button("Download it all", () =>
+        download("my-search-data.json", "application/json", JSON.stringify(data, null, 2)),
+      ),
       button("Erase my history", erase, { class: "danger" }),
     ),
-    searches.length > 0 && [h("h3", "Latest searches"), table(["When", "Query", "Task"], searches.slice(0, ROWS).map(searched))],
-    visits.length > 0 && [h("h3", "Latest visits"), table(["When", "Document", "Read for", "Rating"], visits.slice(0, ROWS).map(visited))],
+    searches.length > 0 && [
+      h("h3", "Latest searches"),
+      table(["When", "Query", "Task"], searches.slice(0, ROWS).map(searched)),
+    ],
+    visits.length > 0 && [
+      h("h3", "Latest visits"),
+      table(["When", "Document", "Read for", "Rating"], visits.slice(0, ROWS).map(visited)),
+    ],
   ];
 }

@@ -44,7 +44,10 @@ export function page({ user, metadata }) {
     return card(
       name,
       description && h("p", description),
-      facts(profile.default && "Default", Object.entries(wanted).map(([key, value]) => `${label(key)}: ${value}`)),
+      facts(
+        profile.default && "Default",
+        Object.entries(wanted).map(([key, value]) => `${label(key)}: ${value}`),
+      ),
       h(
         "div.actions",
         h("a.button", { href: address("./", { q: description || name, task: name }) }, "Search with it"),
@@ -57,7 +60,10 @@ export function page({ user, metadata }) {
   return h(
     "div.narrow",
     h("h1", "Task profiles"),
-    h("p.quiet", "Say what you are working on. Choose a profile as your task when you search; the default applies otherwise."),
+    h(
+      "p.quiet",
+      "Say what you are working on. Choose a profile as your task when you search; the default applies otherwise.",
+    ),
     refresh(),
     editor,
     status,
@@ -77,14 +83,26 @@ function form(profile, metadata, save, cancel) {
     event.preventDefault();
     const given = controls.filter(([, { value }]) => value.trim());
     const wanted = given.map(([key, { type, value }]) => [key, type === "number" ? Number(value) : value.trim()]);
-    save({ name: name.value.trim(), description: description.value, default: isDefault.checked, wanted: Object.fromEntries(wanted) });
+    save({
+      name: name.value.trim(),
+      description: description.value,
+      default: isDefault.checked,
+      wanted: Object.fromEntries(wanted),
+    });
   };
   return h(
     "form.stacked",
     { onsubmit },
     field("Name", name),
     field("What it is about", description),
-    h("fieldset", h("legend", "Prefer documents with"), h("div.grid", controls.map(([key, each]) => field(label(key), each)))),
+    h(
+      "fieldset",
+      h("legend", "Prefer documents with"),
+      h(
+        "div.grid",
+        controls.map(([key, each]) => field(label(key), each)),
+      ),
+    ),
     h("label.tick", isDefault, "Make this my default"),
     h("div.actions", h("button.primary", "Save profile"), cancel && button("Cancel", cancel)),
   );

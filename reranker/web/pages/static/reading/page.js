@@ -24,7 +24,11 @@ export async function page(session, { doc, index }) {
     "div.answer",
     h(
       "div",
-      fromHere && h("p.back", button("← Back", () => history.back())),
+      fromHere &&
+        h(
+          "p.back",
+          button("← Back", () => history.back()),
+        ),
       h(
         "article.card",
         h("h1", text.title),
@@ -34,7 +38,13 @@ export async function page(session, { doc, index }) {
       ),
       window.reranker && rating(rated),
     ),
-    h("aside", card("Documents of interest", load(h("div"), () => related(session, text.id, collection)))),
+    h(
+      "aside",
+      card(
+        "Documents of interest",
+        load(h("div"), () => related(session, text.id, collection)),
+      ),
+    ),
   );
 }
 
@@ -82,7 +92,14 @@ async function related(session, doc, collection) {
   const item = (hit) => {
     const { href, title } = read(hit, session);
     const guessed = Object.entries(hit._predicted ?? {}).map(([field, value]) => `Predicted ${field}: ${value}`);
-    return h("li", h("a", { href }, title), facts(hit._engines.map((name) => ENGINES[name] ?? name), guessed));
+    return h(
+      "li",
+      h("a", { href }, title),
+      facts(
+        hit._engines.map((name) => ENGINES[name] ?? name),
+        guessed,
+      ),
+    );
   };
   return hits.length ? h("ul.links", hits.map(item)) : h("p.quiet", "Nothing related was found.");
 }

@@ -16,7 +16,9 @@ export function expertsCard(ask) {
     if (!experts.length) return h("p.quiet", "Nobody is known for this yet.");
     const people = await peopleNamed(experts.map(({ user }) => user));
     const label = (person) => [h("b", personLink(person)), person.role && h("small", person.role)];
-    return barChart(experts.map(({ user, score }) => ({ label: label(people.get(user)), value: score, figure: score.toFixed(2) })));
+    return barChart(
+      experts.map(({ user, score }) => ({ label: label(people.get(user)), value: score, figure: score.toFixed(2) })),
+    );
   };
   return card("People to ask", load(h("div"), chart));
 }
@@ -25,7 +27,10 @@ export function treeCard(session, query, ask) {
   const tree = async () => {
     const { tasks } = await ask();
     if (!tasks.length) return h("p.quiet", "No task is known for this yet.");
-    const shown = tasks.slice(0, TASKS_SHOWN).map((task) => ({ ...task, experts: task.experts.slice(0, PEOPLE_IN_A_TASK) }));
+    const shown = tasks
+      .toSorted((a, b) => !a.task - !b.task) // Visits that named no task come last.
+      .slice(0, TASKS_SHOWN)
+      .map((task) => ({ ...task, experts: task.experts.slice(0, PEOPLE_IN_A_TASK) }));
     const people = await peopleNamed(shown.flatMap(({ experts }) => experts.map(({ user }) => user)));
     const total = tasks.reduce((sum, { weight }) => sum + weight, 0) || 1;
     const branch = ({ task, weight, experts }) =>
@@ -33,7 +38,10 @@ export function treeCard(session, query, ask) {
         "li",
         h("b", task ? taskName(session, task) : "No task given"),
         h("span.figure", percent(weight / total)),
-        h("ul", experts.map(({ user }) => h("li", personLink(people.get(user))))),
+        h(
+          "ul",
+          experts.map(({ user }) => h("li", personLink(people.get(user)))),
+        ),
       );
     return h("div.tree", h("span.chip", query), h("ul", shown.map(branch)));
   };

@@ -11,25 +11,22 @@ import { why } from "./why.js";
 
 export const PAGE_SIZE = 10;
 
-export async function results(session, asked, reply, comparing) {
+export async function results(session, asked, reply, compare) {
   const documents = reply.hits.map((hit) => read(hit, session));
   const people = await peopleNamed(documents.flatMap(({ authors }) => authors.slice(0, 1))).catch(() => new Map());
   const heaviest = Math.max(...reply.hits.map((hit) => hit._rerank_score ?? 0));
 
   const result = (hit, place) => {
     const { id, href, markedTitle, snippet, authors, facts: known } = documents[place];
-    const weight = hit._rerank_score;
+    const score = hit._rerank_score;
+    const weight = score !== undefined && h("span.weight", `Weight ${score.toFixed(2)}`, bar(score / heaviest));
     return h(
       "li.result",
       { "data-reranker-doc": id },
-      h("h3", h("a", { href }, markedTitle), comparing && movement(hit, asked.start + place + 1)),
+      h("h3", h("a", { href }, markedTitle), movement(hit, asked.start + place + 1)),
       h("p.snippet", snippet),
-      facts(
-        known,
-        people.get(authors[0])?.name,
-        weight !== undefined && h("span.weight", "Weight ", weight.toFixed(2), bar(weight / heaviest)),
-      ),
-      hit._rerank_explanation && why(hit._rerank_explanation),
+      facts(known, people.get(authors[0])?.name),
+      hit._rerank_explanation ? why(hit._rerank_explanation, weight) : weight,
     );
   };
   // The service has logged what this page shows, so the tracker is told only where clicks come from.
@@ -40,12 +37,19 @@ export async function results(session, asked, reply, comparing) {
     "data-reranker-shown": "false",
   };
   const ours = h("ol.results", { ...tracked, start: asked.start + 1, "aria-label": "Results" }, reply.hits.map(result));
+  const theirs = h("div.theirs", h("h2", "The engine's order"));
+  const lists = h("div.lists", theirs, h("div", h("h2", "Ordered for you"), ours));
+  // The switch only shows what is there, so flicking it is not logged as another search.
+  compare.disabled = asked.sort !== "relevance";
+  compare.onchange = () => {
+    const comparing = lists.classList.toggle("compared", compare.checked && !compare.disabled);
+    if (comparing && theirs.childElementCount === 1) theirs.append(engineOrder(session, asked));
+  };
+  compare.onchange();
   return h(
-    "div.matches",
-    h("p.summary", { role: "status" }, summary(session, asked, reply)),
-    comparing
-      ? h("div.compared", h("div", h("h2", "The engine's order"), engineOrder(session, asked)), h("div", h("h2", "Ours"), ours))
-      : ours,
+    "div",
+    h("p.summary", { role: "status" }, summary(session, asked, reply), caveats(reply)),
+    lists,
     paging(asked, reply.total),
   );
 }
@@ -58,9 +62,15 @@ function summary(session, asked, { total, reranked, reason, task }) {
   return `${found}, ordered by what has helped ${session.user ? "you and your colleagues" : "others"}${inTask}.`;
 }
 
-function movement(hit, rank) {
-  const before = hit._engine_rank ?? hit._rerank_explanation?.engine_rank;
-  if (!before) return hit._rerank_score !== undefined && h("span.move.up", "Added");
+function caveats({ partial, pin }) {
+  return [
+    partial && " Part of the index did not answer, so there may be more.",
+    pin && " The order may have changed since the page before, so a result could be repeated or missed.",
+  ];
+}
+
+function movement({ _engine_rank: before }, rank) {
+  if (!before) return h("span.move.up", { title: "It lacks your words, but has helped with them" }, "Added");
   const places = before - rank;
   const [kind, label] = places > 0 ? ["up", `▲ ${places}`] : places < 0 ? ["down", `▼ ${-places}`] : ["same", "="];
   const told = `The engine put this at ${before}`;
@@ -78,9 +88,13 @@ function engineOrder(session, { q, type, start }) {
 function paging({ start }, total) {
   const [current, last] = [start / PAGE_SIZE + 1, Math.ceil(total / PAGE_SIZE)];
   const link = (page, label) => {
-    const href = address("./", { ...Object.fromEntries(new URLSearchParams(location.search)), page });
-    return page >= 1 && page <= last ? h("a.button", { href }, label) : h("span");
+    const href = () => address("./", { ...Object.fromEntries(new URLSearchParams(location.search)), page });
+    const onclick = ({ target }) => (target.href = href()); // The switch may have changed the address since.
+    return page >= 1 && page <= last ? h("a.button", { href: href(), onclick }, label) : h("span");
   };
   const place = h("span", `Page ${number(current)} of ${number(last)}`);
-  return last > 1 && h("nav.paging", { "aria-label": "Result pages" }, link(current - 1, "Previous"), place, link(current + 1, "Next"));
+  return (
+    last > 1 &&
+    h("nav.paging", { "aria-label": "Result pages" }, link(current - 1, "Previous"), place, link(current + 1, "Next"))
+  );
 }

@@ -21,7 +21,7 @@ const FAMILIES = [
   [/^(saved_profile|knowledge)/, "It fits your task profile", "It fits your task profile less well"],
 ];
 
-export function why({ signals, rules }) {
+export function why({ signals, rules }, weight) {
   const scores = new Map();
   for (const { signal, score } of signals) {
     const family = FAMILIES.find(([names]) => names.test(signal)) ?? signal;
@@ -31,10 +31,12 @@ export function why({ signals, rules }) {
     .filter(([, score]) => Math.abs(score) >= NEGLIGIBLE)
     .sort(([, a], [, b]) => b - a)
     .map(([family, value]) => ({ label: inWords(family, value), value, figure: signed(value) }));
-  const fired = rules.map(({ term, rule, strength }) => h("li", `“${term}”: ${rule} (strength ${strength.toFixed(2)})`));
+  const fired = rules.map(({ term, rule, strength }) =>
+    h("li", `“${term}”: ${rule} (strength ${strength.toFixed(2)})`),
+  );
   return h(
     "details.why",
-    h("summary", "Why this result"),
+    h("summary", "Why this result", weight),
     h(
       "div",
       rows.length ? barChart(rows) : h("p", "Nothing is known for or against it."),

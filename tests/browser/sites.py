@@ -1,0 +1,82 @@
+"""The service on a real port, and an intranet on another origin that carries the tracker."""
+
+import threading
+from contextlib import contextmanager
+
+from flask import Flask
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from reranker.history import History
+from tests.servers import wait_until
+
+API_KEY, ADMIN_KEY, SIGNON_KEY = "back-end key for tests", "admin key for tests", "sign-on key for tests"
+KEYS = {"api_key": (API_KEY,), "admin_key": (ADMIN_KEY,), "signon_key": (SIGNON_KEY,)}
+
+HANDBOOK = [
+    {
+        "id": f"d{number}",
+        "title": f"Leave, part {chr(ord('Z') - number)}1",
+        "body": f"How to take leave, as of edition {number}.",
+        "type": "form" if number % 3 else "policy",
+        "date": f"2025-01-{number + 1:02}",
+        "author": "bo" if number < 8 else "cy",
+    }
+    for number in range(14)
+]
+
+
+class _Silent(WSGIRequestHandler):
+    def log(self, *_):
+        pass
+
+
+@contextmanager
+def listening(application):
+    server = make_server("127.0.0.1", 0, application, threaded=True, request_handler=_Silent)
+    threading.Thread(target=server.serve_forever, args=[0.02]).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}"
+    finally:
+        server.shutdown()
+
+
+class Service:
+    """A worker, with the means to see what it has recorded."""
+
+    def __init__(self, worker, url):
+        self.worker, self.url, self.ui = worker, url, f"{url}/_rerank/ui/"
+
+    def call(self, method, path, body=None):
+        return self.worker.call(method, path, body, headers={"X-Reranker-Key": ADMIN_KEY})
+
+    def token(self, user, filter=None):
+        return self.call("POST", "/_rerank/tokens", {"user": user, "filter": filter})["token"]
+
+    def learn(self, *events):
+        self.call("POST", "/_rerank/events", events)
+        return self.worker.train()
+
+    def history(self):
+        self.worker.service.recorder.flush()
+        return History.of(self.worker.site.journal.events())
+
+    def visit(self, condition=lambda visit: True):
+        """Waits for a visit that meets the condition, and checks that there is no other."""
+        (visit,) = wait_until(lambda: any(map(condition, visits := self.history().visits)) and visits)
+        return visit
+
+
+class Intranet:
+    """`tokens` are given out before any fresh one."""
+
+    def __init__(self):
+        self.pages, self.tokens, self.service, self.url = {}, [], None, None
+        self.app = Flask(__name__)
+        self.app.add_url_rule("/token", "token", lambda: {"token": (self.tokens or [self.service.token("ana")]).pop()})
+        self.app.add_url_rule("/<name>", "page", lambda name: self.pages.get(name) or ("", 404))
+
+    def page(self, name, body, tag=""):
+        """Publish a page, with these attributes on its script tag, or with None, no tag."""
+        script = f'<script src="{self.service.url}/_rerank/tracker.js" data-token-url="/token" {tag} defer></script>'
+        self.pages[name] = f"<!doctype html><title>{name}</title>{'' if tag is None else script}<body>{body}"
+        return f"{self.url}/{name}"

@@ -1,0 +1,224 @@
+import json
+import re
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+import es_setup
+from tests.browser.sites import HANDBOOK, SIGNON_KEY
+from tests.worker import crowd
+
+MARKUP = '<img src=x onerror="document.title=1"> &amp; <em>x</em>'
+
+
+def search(page, service, user="ana", filter=None, **parameters):
+    page.goto(f"{service.ui}?{urlencode(parameters)}#token={service.token(user, filter)}")
+    expect(page.locator(".identity span")).to_have_text(user)
+
+
+def titles(page):
+    return page.locator(".result h3 a")
+
+
+def parts(letters):
+    return [f"Leave, part {letter}1" for letter in letters]
+
+
+def tab_to(page, target):
+    expect(target).to_be_visible()
+    for _ in range(40):
+        if target.evaluate("(element) => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"Tab never reached {target}")
+
+
+def test_a_document_rises_after_it_is_found_opened_and_read(page, service):
+    page.clock.install()
+    search(page, service)
+    page.get_by_role("searchbox").fill("leave")
+    page.keyboard.press("Enter")
+    expect(titles(page)).to_have_text(parts("ZYXWVUTSRQ"))
+    titles(page).nth(5).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Leave, part U1")
+    page.clock.run_for(45_000)
+    page.get_by_role("button", name="Back").click()
+    visit = service.visit(lambda visit: (visit.dwell or 0) >= 45)
+    assert (visit.user, visit.query, visit.doc) == ("ana", "leave", "d5")
+
+    page.get_by_role("button", name="Search").click()
+    expect(titles(page).first).to_have_text("Leave, part U1")
+    page.get_by_text("Why this result").first.click()
+    expect(page.get_by_text("You found it useful just now")).to_be_visible()
+    page.get_by_role("switch").check()
+    expect(page.get_by_role("list", name="The engine's order").get_by_role("link")).to_have_text(parts("ZYXWVUTSRQ"))
+    expect(page.locator(".result .move").first).to_have_text("▲ 5")
+    search(page, service, "bo", q="leave")
+    expect(titles(page).first).to_have_text("Leave, part Z1")
+
+
+def test_results_can_be_paged_filtered_and_sorted(page, service):
+    search(page, service, q="leave")
+    page.get_by_role("link", name="Next").click()
+    expect(titles(page)).to_have_text(parts("PONM"))
+    page.get_by_label("Type").select_option("policy")
+    expect(titles(page)).to_have_text(parts("ZWTQN"))
+    page.get_by_label("Sort by").select_option("date")
+    expect(titles(page)).to_have_text(parts("NQTWZ"))
+    page.get_by_label("Type").select_option("")
+    page.get_by_label("Sort by").select_option("title")
+    page.reload()
+    expect(titles(page)).to_have_text(parts("MNOPQRSTUV"))
+
+
+def test_experts_have_their_names_and_links_from_the_people_file(page, serve, tmp_path):
+    people = {"people": [{"id": "bo", "name": "Bo Lind", "url": "mailto:bo@example.org"}]}
+    (tmp_path / "people.json").write_text(json.dumps(people))
+    service = serve(people_file=tmp_path / "people.json")
+    service.learn(*crowd("d1", 2, query="leave", task="hiring"), *crowd("d2", 2, query="leave", task="hiring"))
+    search(page, service, q="leave")
+    experts = page.get_by_role("region", name="People to ask")
+    expect(experts.get_by_role("link", name="Bo Lind")).to_have_attribute("href", "mailto:bo@example.org")
+    expect(page.locator(".tree > ul > li")).to_have_text(re.compile("hiring100%p[01]p[01]"))
+    expect(page.get_by_role("combobox", name="Task").locator("option")).to_have_text(["Any task", "hiring"])
+
+
+def test_markup_stays_text(page, serve):
+    documents = [{"id": f"<i>/{n}", "title": f"Limits {MARKUP}", "body": MARKUP, "type": MARKUP} for n in range(2)]
+    service = serve([document | {"author": MARKUP} for document in documents])
+    query, user = f'C++ "I/O" <b>limits</b> {{{{x}}}} OR {MARKUP}', f"<script>ana</script> {MARKUP}"
+    ids = [document["id"] for document in documents]
+    service.learn(*(event for id in ids for event in crowd(id, 1, query=query, task=MARKUP, hits=ids)))
+
+    def is_only_text():
+        expect(page.locator(".loading")).to_have_count(0)
+        expect(page.locator(".failure, main :is(img, em, script), .identity :is(img, em, script)")).to_have_count(0)
+
+    search(page, service, user, q=query, task=MARKUP, compare="on")
+    expect(titles(page).first).to_have_text(f"Limits {MARKUP}")
+    expect(page.locator(".snippet").first).to_have_text(MARKUP)
+    expect(page.get_by_role("searchbox")).to_have_value(query)
+    for part in ".summary", "aside .bars", ".tree b", ".engine":
+        expect(page.locator(part)).to_contain_text(MARKUP)
+    is_only_text()
+    titles(page).first.click()
+    expect(page.locator(".prose")).to_have_text(MARKUP)
+    is_only_text()
+    with pytest.raises(Exception, match="TrustedHTML"):
+        page.evaluate("document.body.innerHTML = '<b>markup</b>'")
+
+
+def test_everything_from_search_to_rating_works_by_keyboard(page, service):
+    search(page, service)
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.keyboard.type("leave\n")
+    expect(titles(page)).to_have_count(10)
+    page.keyboard.press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    tab_to(page, page.get_by_label("Sort by"))
+    page.keyboard.type("N")
+    expect(titles(page).first).to_have_text("Leave, part M1")
+    expect(page.get_by_label("Sort by")).to_be_focused()
+    tab_to(page, titles(page).nth(1))
+    page.keyboard.press("Enter")
+    tab_to(page, page.get_by_role("button", name="Bookmark"))
+    page.keyboard.press("Space")
+    with page.expect_download() as saving:
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+    assert "edition 12" in saving.value.path().read_text()
+    tab_to(page, page.get_by_role("radio").first)
+    for _ in range(2):
+        page.keyboard.press("ArrowRight", delay=5)
+    visit = service.visit(lambda visit: visit.rating == 3)
+    assert (visit.doc, visit.query, visit.bookmarked, visit.saved) == ("d12", "leave", True, True)
+    expect(page.get_by_role("region", name="Documents of interest")).to_contain_text("Similar text")
+    page.goto(service.ui)
+    expect(page.get_by_role("region", name="Your bookmarks")).to_contain_text("Leave, part N1")
+
+
+def test_empty_loading_and_failed_searches_say_so(page, service):
+    page.goto(service.ui)
+    expect(page.get_by_role("alert")).to_contain_text("You are not signed in")
+    search(page, service, q="zebra")
+    expect(page.get_by_text("Nothing matches “zebra”")).to_be_visible()
+    assert "token" not in page.url
+
+    waiting = []
+    page.route("**/_rerank/search", lambda route: waiting.append(route), times=1)
+    with page.expect_request("**/_rerank/search"):
+        search(page, service, q="leave")
+    expect(page.get_by_role("status", name="Loading")).to_be_visible()
+    waiting[0].abort()
+    expect(page.get_by_role("alert")).to_contain_text("could not be reached")
+    page.get_by_role("button", name="Try again").click()
+    expect(titles(page)).to_have_count(10)
+
+
+def test_a_task_profile_can_be_saved_used_changed_and_deleted(page, service):
+    page.goto(f"{service.ui}profiles#token={service.token('ana')}")
+    page.get_by_label("Name").fill("Rules & more")
+    page.get_by_label("What it is about").fill("leave")
+    page.get_by_label("Type").fill("form")
+    page.get_by_role("button", name="Save profile").click()
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Type").fill("policy")
+    page.get_by_role("button", name="Save profile").click()
+    expect(page.get_by_text("Type: policy")).to_be_visible()
+    (profile,) = service.call("GET", "/_rerank/users/ana/profiles")["profiles"]
+    assert (profile["name"], profile["wanted"]) == ("Rules & more", {"type": "policy"})
+    page.get_by_role("link", name="Search with it").click()
+    expect(page.locator(".summary")).to_contain_text("Rules & more")
+    page.go_back()
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("You have no profiles yet")).to_be_visible()
+
+
+def test_a_token_can_opt_out_and_is_told_why_it_cannot_erase(page, service):
+    page.goto(f"{service.ui}data#token={service.token('ana')}")
+    expect(page.get_by_role("region", name="Your history")).to_contain_text("not read or erase")
+    page.get_by_label("Opt out").check()
+    expect(page.get_by_text("Your choice has been saved")).to_be_visible()
+    assert service.call("GET", "/_rerank/users/ana/consent")["opted_out"]
+
+
+def test_someone_signed_on_can_see_and_erase_their_history(page, service):
+    service.call("POST", "/_rerank/events", crowd("d1", 2, query=MARKUP))
+    page.context.set_extra_http_headers({"X-Reranker-Key": SIGNON_KEY, "X-Forwarded-User": "p0"})
+    page.goto(f"{service.ui}data#token=expired")
+    expect(page.get_by_role("cell", name=MARKUP)).to_have_count(1)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Erase my history").click()
+    expect(page.get_by_text("Nothing is held about you")).to_be_visible()
+    assert service.visit().user == "p1"
+
+
+def test_on_a_cluster_the_page_shows_only_what_the_tokens_filter_allows(
+    page, serve, cluster_url, connection, index_name, request
+):
+    script = {"lang": "mustache", "source": es_setup.search_template()}
+    connection.call("PUT", f"/_scripts/{index_name}", {"script": script})
+    request.addfinalizer(lambda: connection.call("DELETE", f"/_scripts/{index_name}"))
+    documents = [document | {"body": f"Leave {MARKUP} isn't / far"} for document in HANDBOOK]
+    cluster = {"cluster_url": (cluster_url,), "index": index_name, "template": index_name, "search_auth": "any:one"}
+    service = serve(documents, **cluster, title_field="heading", body_field="text")
+    search(page, service, filter={"term": {"type": "policy"}}, q="leave", sort="date")
+    expect(titles(page)).to_have_text(parts("NQTWZ"))
+    expect(page.locator(".snippet").first).to_have_text(documents[0]["body"])
+    expect(page.locator(".snippet mark").first).to_have_text("Leave")
+    expect(page.get_by_label("Type").locator("option")).to_have_text(["All types", "Policy"])
+    titles(page).first.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Leave, part N1")
+    page.goto(f"{service.ui}document?doc=d1")
+    expect(page.get_by_text("There is no such document")).to_be_visible()
+
+
+def test_no_page_overflows_a_phone(page, serve):
+    service = serve([document | {"title": "Leave " + "W" * 80} for document in HANDBOOK])
+    page.set_viewport_size({"width": 360, "height": 740})
+    search(page, service)
+    for path, last in ("?q=leave&compare=on", ".engine"), ("document?doc=d1", "aside li"), ("profiles", "textarea"):
+        page.goto(service.ui + path)
+        expect(page.locator(last).first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth"), path
