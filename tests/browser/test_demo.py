@@ -26,5 +26,8 @@ def test_the_demo_prints_its_showcase_and_serves_without_touching_an_installatio
         expect(page.locator(".result h3 a").first).to_have_text(engineers)
         page.get_by_label("You are").select_option("amara")
         expect(page.locator(".result h3 a").first).to_have_text(accountants)
+        page.get_by_role("link", name="Operator").click()
+        expect(page.get_by_role("region", name="Generations")).to_contain_text("Serving")
+        expect(page.get_by_role("banner")).to_contain_text("simulated")
     assert [path.name for path in installation.folder.iterdir()] == ["reranker.toml"]
     assert list(temporary.glob("reranker-demo-*")) == []

@@ -15,11 +15,12 @@ export function showHeader(session, current) {
   const links = pages.map(([name, label]) => h("a", { href: name, "aria-current": name === current && "page" }, label));
   fill(document.querySelector("header nav"), links);
   fill(document.querySelector(".identity"), demo ? picker(session) : name(session));
-  if (demo) {
-    document
-      .querySelector("header")
-      .prepend(h("p.banner", "Demo: Larkfield is fictional, and its history is simulated."));
-  }
+  showBanner(session);
+}
+
+export function showBanner({ cast }) {
+  const banner = h("p.banner", "Demo: Larkfield is fictional, and its history is simulated.");
+  if (cast.length && !document.querySelector(".banner")) document.querySelector("header").prepend(banner);
 }
 
 function picker({ cast, user }) {

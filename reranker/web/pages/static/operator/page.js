@@ -2,6 +2,7 @@
 
 import { credentials, get } from "../common/api.js";
 import { button, card, field, fill, h } from "../common/dom.js";
+import { showBanner } from "../common/header.js";
 import { load } from "../common/states.js";
 import { feedback } from "./feedback.js";
 import { generations } from "./generations.js";
@@ -22,6 +23,7 @@ export async function page() {
     sessionStorage.removeItem(KEY);
     return keyForm(key && error.message);
   }
+  get("api/session").then(showBanner, console.warn);
   fill(document.querySelector(".identity"), key && button("Lock", () => enter("")));
   return [
     h("h1", "Operator"),
