@@ -34,7 +34,7 @@ from tests import servers
 EVENTS, PEOPLE, WARM_UP = 10_000, 200, 100
 WINDOW = Settings().window
 HIGHLIGHT = {"highlight": {"fields": {"title": {}, "body": {}}}}
-DIRECT, DEFAULTS, REDIS, DOC_VALUES = "direct", "defaults", "with Redis", "with `id_field`"
+DIRECT, DEFAULTS, REDIS, STORED = "Direct", "Proxy", "Proxy with Redis", "Proxy, reading stored ids"
 
 
 class Variant(NamedTuple):
@@ -77,8 +77,10 @@ def timed(connection: HTTPConnection, index: str, variant: Variant, asked: dict[
     query = {"multi_match": {"query": asked["query"], "fields": ["title^2", "body"]}}
     body = json.dumps({"query": query} | (direct if variant.server == DIRECT else proxied)).encode()
     headers = {"Content-Type": "application/json", "X-Reranker-User": asked["user"] if target else "outsider"}
+    # The size of an index that is absent cannot be read, so the proxy does as it would on a large one.
+    path = f"/{index},absent/_search?ignore_unavailable=true" if variant.server == STORED else f"/{index}/_search"
     started = perf_counter()
-    connection.request("POST", f"/{index}/_search", body, headers)
+    connection.request("POST", path, body, headers)
     content = connection.getresponse().read()
     seconds = perf_counter() - started
     reply = json.loads(content)
@@ -91,7 +93,7 @@ def read_before(connections: dict[str, HTTPConnection], index: str, asked: dict[
     """The simulated log has hits of its own making, so it says little of those that the cluster finds."""
     _, hits = timed(connections[DIRECT], index, Variant(DIRECT, "Reranked"), asked)
     visit = {"type": "visit", "user": asked["user"], "query": asked["query"], "doc": hits[:12][-1], "dwell": 120}
-    for server in DEFAULTS, REDIS:  # The third shares the first's cache.
+    for server in DEFAULTS, REDIS:
         connections[server].request("POST", "/_rerank/events", json.dumps(visit).encode())
         connections[server].getresponse().read()
 
@@ -117,7 +119,7 @@ def report(times: dict[Variant, list[float]], documents: int, queries: int) -> N
     medians = {variant: median(seconds) for variant, seconds in times.items()}
     rows, targets = [], []
     for search, (_, body, limit) in SEARCHES.items():
-        direct, proxied = medians[DIRECT, search], [medians[server, search] for server in (DEFAULTS, REDIS, DOC_VALUES)]
+        direct, proxied = medians[DIRECT, search], [medians[server, search] for server in (DEFAULTS, REDIS, STORED)]
         cells = [f"{ms(seconds)} ({seconds / direct:.2f}x)" for seconds in proxied]
         rows.append([search, f"{ms(direct)} for {body.get('size', 10)} hits", *cells])
         if limit:
@@ -125,7 +127,7 @@ def report(times: dict[Variant, list[float]], documents: int, queries: int) -> N
             targets.append(Target(f"{search}, by the proxy", proxied[0] / direct, "at most", limit, basis=basis))
     changed = len(times[DIRECT, "Reranked"])
     title = f"Median latency on {documents:,} documents, of the {changed} searches in {queries} whose order changed"
-    print_table(title, ["Ten hits", "Direct", f"Proxy, {DEFAULTS}", f"Proxy {REDIS}", f"Proxy {DOC_VALUES}"], rows)
+    print_table(title, ["Ten hits", DIRECT, DEFAULTS, REDIS, STORED], rows)
     print_targets(targets)
 
 
@@ -144,10 +146,11 @@ def main(documents: int, queries: int) -> None:
         train(settings, world, folder, **variables)
         redis = running.enter_context(servers.redis_server())
         hosts = {DIRECT: url.removeprefix("http://")}
-        for name, more in {DEFAULTS: {}, REDIS: {"redis_url": redis.url}, DOC_VALUES: {"id_field": "_id"}}.items():
+        for name, more in {DEFAULTS: {}, REDIS: {"redis_url": redis.url}}.items():
             (home := folder / str(len(hosts))).mkdir()
             served = running.enter_context(serve(home, data_dir=folder / settings.data_dir, **variables, **more))
             hosts[name] = f"{HOST}:{served.port}"
+        hosts[STORED] = hosts[DEFAULTS]
         progress("Measuring")
         report(measure(hosts, settings.index, world, queries), documents, queries)
 

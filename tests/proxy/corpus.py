@@ -49,12 +49,12 @@ def ids(*replies):
 class FrontEnd:
     def __init__(self, worker, connection):
         self.worker, self.index, self._connection = worker, worker.settings.index, connection
-        self.sent = []  # What the worker has sent the cluster, aliases aside: (method, target, body, headers).
+        self.sent = []  # What the worker has sent the cluster, look-ups aside: (method, target, body, headers).
         nodes = worker.site.engine.connection._nodes
         request = nodes.request
 
         def recorded(method, target, body, headers, *rest, **options):
-            if not target.startswith("/_alias/"):
+            if not (target.startswith("/_alias/") or "/_stats/" in target):
                 self.sent.append((method, target, body, headers))
             return request(method, target, body, headers, *rest, **options)
 

@@ -107,7 +107,7 @@ ENDPOINTS = one(["_search", "_search", "_search/template", "_msearch", "_msearch
 TIMING_AND_OURS = {"took", "reranker", "_rerank_score"}
 
 
-def request(index, endpoint, body, params):
+def written(index, endpoint, body, params):
     if endpoint.startswith("_m"):
         params = {name: value for name, value in params.items() if name in {*ANYWHERE, "filter_path"}}
         if "filter_path" in params:
@@ -160,7 +160,7 @@ def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
     @examples(150)
     @given(ENDPOINTS, BODIES, PARAMS, some(1, filter_path=FILTER_PATHS), some(1, from_=["2"], size=["3", "x"]))
     def check(endpoint, body, params, filter_path, page):
-        direct, proxied, outcome = both(front, *request(front.index, endpoint, body, params | filter_path | page))
+        direct, proxied, outcome = both(front, *written(front.index, endpoint, body, params | filter_path | page))
         assert proxied == direct
         outcomes[outcome] += 1
 
@@ -168,21 +168,24 @@ def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
     assert outcomes["no_evidence" if evidence == "none" else "reranked"] > outcomes.total() / 4, outcomes
 
 
-@pytest.mark.parametrize("id_field", [None, "sku", "_id"])
-def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
+@pytest.mark.parametrize("ids", ["in_memory", "stored", "in_a_field"])
+def test_with_evidence_only_order_and_scores_differ(sharded, request, ids):
+    if ids == "stored":
+        request.getfixturevalue("large_index")
+    id_field = "sku" if ids == "in_a_field" else None
     front, moved = sharded(id_field=id_field), []
-    prefix = "s" if id_field == "sku" else "d"
+    prefix = "s" if id_field else "d"
     front.learn(f"{prefix}7")
     for number in 4, 5, 8:
         front.read(f"{prefix}{number}")
 
-    @examples(20 if id_field else 50)
+    @examples(30)
     @given(ENDPOINTS, BODIES, PARAMS, one([4, 4, 7, 25]))
     def check(endpoint, body, params, size):
         theirs, ours = [], []
         for start in [0, *range(size, 13, size), -1]:
             page = {"from": start, "size": size} if start >= 0 else {"from": (12 // size + 1) * size, "size": 40}
-            direct, proxied, _ = both(front, *request(front.index, endpoint, body | page, params))
+            direct, proxied, _ = both(front, *written(front.index, endpoint, body | page, params))
             theirs += take_hits(direct)
             ours += take_hits(proxied)
             assert proxied == direct

@@ -108,13 +108,15 @@ def test_replies_carry_server_timing(front):
 @pytest.mark.parametrize("endpoint", ["_search", "_msearch"])
 def test_a_busy_cluster_is_asked_once_and_its_refusal_passed_on(front, monkeypatch, endpoint):
     front.read("d5")
+    front.search()  # It also asks how large the index is.
+    front.sent.clear()
     asked = []
     busy = Reply(429, {"content-type": "application/json", "retry-after": "7"}, BUSY)
     monkeypatch.setattr(front.worker.site.engine.connection, "send", lambda *request: asked.append(request) or busy)
     body = {"query": LEAVE, "size": 2, "highlight": HIGHLIGHT}
     response = front.proxied(f"/{front.index}/{endpoint}", ndjson({}, body) if endpoint == "_msearch" else body)
     assert (response.status_code, response.data, response.headers["Retry-After"]) == (429, BUSY, "7")
-    assert (len(asked), front.sent, front.logged()) == (1, [], [])
+    assert (len(asked), front.sent, len(front.logged())) == (1, [], 1)
 
 
 def test_elasticsearch_gets_the_versioned_media_types_that_opensearch_refuses(front, monkeypatch):
@@ -137,3 +139,32 @@ def test_a_node_that_is_down_is_passed_over(open_front, cluster_url):
     assert [ids(front.search(size=1)) for _ in range(3)] == [["d0"]] * 3
     response = open_front(cluster_url=(down,)).proxied("/_search", {"query": LEAVE})
     assert (response.status_code, response.json["error"]["type"]) == (503, "unavailable_exception")
+
+
+def test_the_api_key_does_not_reach_a_journal_in_the_cluster(open_front, index_name):
+    journal = f".{index_name}"
+    front = open_front(journal="cluster", journal_index=journal, api_key=("secret",), admin_key=("admin",))
+    key = {"X-Reranker-Key": "secret"}
+    for path, body in [
+        (f"/{journal}/_search", None),
+        ("/.test*/_count", None),
+        ("/_search?expand_wildcards=open,hidden", None),
+        ("/_msearch", ndjson({"index": journal}, {})),
+    ]:
+        assert front.proxied(path, body, headers=key).status_code == 403
+    assert front.search(query={"match": {"body": journal}}, headers=key)["hits"]["hits"] == []
+    assert front.proxied(f"/{journal}/_count", headers={"X-Reranker-Key": "admin"}).status_code == 200
+
+
+def test_a_cluster_with_no_room_for_ids_in_memory_is_not_asked_again(front, monkeypatch):
+    front.read("d5")
+    connection, refused = front.worker.site.engine.connection, []
+    send, full = connection.send, Reply(429, {}, b'{"error": {"reason": "[fielddata] Data too large"}}')
+
+    def without_room(method, target, body, *rest):
+        return (
+            refused.append(body) or full if b"docvalue_fields" in (body or b"") else send(method, target, body, *rest)
+        )
+
+    monkeypatch.setattr(connection, "send", without_room)
+    assert ([ids(front.search())[0] for _ in range(2)], len(refused)) == (["d5", "d5"], 1)

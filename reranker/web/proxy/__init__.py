@@ -10,14 +10,15 @@ from flask.blueprints import BlueprintSetupState
 from werkzeug.routing import BaseConverter
 
 from reranker.engines.cluster import ClusterEngine
-from reranker.errors import InvalidInput, TooLarge, Unavailable
+from reranker.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.service.service import Service
 from reranker.web.access import Caller, Gate, Right, header_text
 from reranker.web.messages import note_outcome, raw_body
 from reranker.web.proxy.analysis import PassThrough
 from reranker.web.proxy.forwarding import HELD_BYTES, Cluster, Forwarding
-from reranker.web.proxy.paths import search_endpoint
-from reranker.web.proxy.searches import Context, Searches, remembered_habits
+from reranker.web.proxy.habits import Memory
+from reranker.web.proxy.paths import reaches, search_endpoint
+from reranker.web.proxy.searches import Context, Searches
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
 _OUR_HEADERS = [f"HTTP_X_RERANKER_{name}" for name in ("KEY", "USER", "TASK", "QUERY", "SYNTHETIC")]
@@ -35,8 +36,8 @@ class _Elsewhere(BaseConverter):
 
 
 def proxy(service: Service, gate: Gate) -> Blueprint:
-    routes, habits = Blueprint("proxy", __name__), remembered_habits()
-    cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, service.settings)
+    routes, settings, memory = Blueprint("proxy", __name__), service.settings, Memory(service.settings.id_field)
+    cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, settings)
 
     @routes.record_once
     def add_converter(state: BlueprintSetupState) -> None:
@@ -47,12 +48,15 @@ def proxy(service: Service, gate: Gate) -> Blueprint:
         _undouble(request.environ)
         caller = gate.admit(request.environ, Right.ANYONE)
         forwarding = Forwarding(cluster, request._get_current_object())  # type: ignore[attr-defined]
+        guarded = settings.journal == "cluster" and Right.HISTORY not in caller.rights
+        if guarded and reaches(settings.journal_index, forwarding.path, forwarding.query, forwarding.held or b""):
+            raise Forbidden("The journal holds people's histories, so it takes the admin key.")
         endpoint = search_endpoint(forwarding.path)
         if not (endpoint and request.method in ("GET", "POST")):
             return forwarding.as_it_came()
         try:
             body = _search_body(forwarding)
-            searches = Searches(service, habits, forwarding, endpoint, _context(gate, caller))
+            searches = Searches(service, memory, forwarding, endpoint, _context(gate, caller))
             reply, outcome = searches.answer(request.method, body)
         except PassThrough as passed:
             reply, outcome = None, passed.reason
@@ -76,7 +80,7 @@ def _undouble(environ: WSGIEnvironment) -> None:
 
 def _search_body(forwarding: Forwarding) -> bytes:
     accepted, sent = forwarding.headers.get("accept", "*/*"), forwarding.headers.get("content-type", "")
-    if not (forwarding.is_held and ("json" in accepted or "*/*" in accepted)):
+    if forwarding.held is None or not ("json" in accepted or "*/*" in accepted):
         raise PassThrough("unreadable")
     try:
         body = raw_body(HELD_BYTES)

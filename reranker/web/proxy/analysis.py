@@ -56,7 +56,7 @@ def page_of(body: Body, params: Params) -> tuple[int, int]:
     if not _is_by_score(body, params):
         raise PassThrough("sorted")
     without_ids = "_none_" in f"{body.get('stored_fields')} {params.get('stored_fields')}"
-    if without_ids or not body.keys() <= _SAFE_MEMBERS or _has_member(body.get("query"), _SIZED_QUERIES):
+    if without_ids or not body.keys() <= _SAFE_MEMBERS or has_member(body.get("query"), _SIZED_QUERIES):
         raise PassThrough("unsupported")
     start, size = _count("from", 0, body, params), _count("size", DEFAULT_SIZE, body, params)
     if not size:
@@ -79,10 +79,10 @@ def _count(name: str, default: int, body: Body, params: Params) -> int:
     return int(given[-1]) if given else default
 
 
-def _has_member(node: Any, names: set[str]) -> bool:
+def has_member(node: Any, names: set[str]) -> bool:
     if isinstance(node, dict):
-        return not names.isdisjoint(node) or any(_has_member(value, names) for value in node.values())
-    return isinstance(node, list) and any(_has_member(item, names) for item in node if isinstance(item, dict))
+        return not names.isdisjoint(node) or any(has_member(value, names) for value in node.values())
+    return isinstance(node, list) and any(has_member(item, names) for item in node if isinstance(item, dict))
 
 
 def _without_doubles(members: list[tuple[str, Any]]) -> Body:

@@ -4,13 +4,12 @@ from collections.abc import Generator
 from fnmatch import fnmatchcase
 from typing import Any
 
-import msgspec
-
 from reranker.documents import Hit
 from reranker.engines import skimming
 from reranker.engines.templates import Body
 from reranker.service.paging import Turn
-from reranker.web.proxy.analysis import Params
+from reranker.web.proxy.analysis import Params, has_member
+from reranker.web.proxy.habits import Habits
 from reranker.web.proxy.replies import Answer, overlaid
 
 # An exchange yields each body to send, or None for the search as it came, and is sent the answer.
@@ -26,18 +25,13 @@ _FIELD_LISTS = ("fields", "docvalue_fields", "stored_fields")
 _SOURCE_CHOICES = {"_source", "_source_includes", "_source_excludes", "stored_fields"}
 
 
-class Habits(msgspec.Struct):
-    """What a worker has noticed about searches of one index expression."""
-
-    heavy_hits: bool = False
-    has_doc_values: bool = True
-
-
 class Exchange:
-    def __init__(self, turn: Turn, body: Body, params: Params, size: int, id_field: str | None, habits: Habits) -> None:
-        self._turn, self._params, self._size, self._id_field, self._habits = turn, params, size, id_field, habits
-        self._source_id = None if id_field == "_id" else id_field
-        self._hidden = self._source_id if self._source_id and _hides(self._source_id, body, params) else None
+    def __init__(
+        self, turn: Turn, body: Body, params: Params, size: int, source_id: str | None, habits: Habits
+    ) -> None:
+        """`source_id` is the field that identifies a document, where `_id` does not."""
+        self._turn, self._params, self._size, self._source_id, self._habits = turn, params, size, source_id, habits
+        self._hidden = source_id if source_id and _hides(source_id, body, params) else None
         self._body = self._with_id(body)
 
     def steps(self) -> Steps:
@@ -53,27 +47,23 @@ class Exchange:
 
     def _reordered(self) -> Attempt:
         """By the cheapest way that works. If none does, the turn is left settled for the engine's order."""
-        habits, body = self._habits, self._body
+        habits, body, params, answer = self._habits, self._body, self._params.keys(), None
         # `q` replaces the body's query, so the search could not be narrowed to one page.
-        narrowable = skimming.can_skim(body) and self._params.keys().isdisjoint({"q", "explain"})
-        if narrowable and len(self._turn.span) > 2 * self._size:
-            if self._id_field and habits.has_doc_values and self._params.keys().isdisjoint(_SOURCE_CHOICES):
-                answer = yield from self._in_two_steps(skimming.from_doc_values(body, self._id_field), self._id_field)
+        if skimming.can_skim(body) and params.isdisjoint({"q", "explain"}) and len(self._turn.span) > 2 * self._size:
+            needs_stored = has_member(body, {"inner_hits"}) or not params.isdisjoint({*_SOURCE_CHOICES, "filter_path"})
+            if habits.id_values and not needs_stored:
+                answer = yield from self._from_doc_values(habits.id_values)
             elif habits.heavy_hits or not _COSTLY.isdisjoint(body):
-                answer = yield from self._in_two_steps(self._with_id(skimming.skimmed(body, self._source_id)), None)
-            else:
-                answer = None
-            if answer or self._turn.reason:
-                return answer
-        return (yield from self._in_one_step())
+                window = yield self._ranks(self._with_id(skimming.skimmed(body, self._source_id)), self._turn.span)
+                if window.status != 200:
+                    return self._refused(window)
+                answer = yield from self._completed(window, window.heads(bool(self._source_id)), None)
+        return answer if answer or self._turn.reason else (yield from self._in_one_step())
 
     def _in_one_step(self) -> Attempt:
         window = yield self._ranks(self._body, self._turn.span)
-        if window.status in FINAL:
-            return window
         if window.status != 200:
-            self._turn.give_up("window_refused")
-            return None
+            return self._refused(window)
         heads = window.heads(bool(self._source_id))
         self._weigh(window, heads)
         page = self._turn.arrange(heads)
@@ -82,21 +72,19 @@ class Exchange:
         hits = overlaid(window.hits(head["place"] for head in page), page, self._hidden)
         return window.served(hits, self._turn.finish())
 
-    def _in_two_steps(self, skim: Body, doc_values: str | None) -> Attempt:
-        window = yield self._ranks(skim, self._turn.span)
-        if window.status in FINAL:
+    def _from_doc_values(self, field: str) -> Attempt:
+        window = yield self._ranks(skimming.from_doc_values(self._body, field), self._turn.span)
+        if window.status in FINAL and b"fielddata" not in bytes(window.body):  # That breaker trips because of us.
             return window
-        heads = window.heads(bool(self._id_field)) if window.status == 200 else []
-        if doc_values:
-            unnamed = any("_id" not in head and doc_values not in head.get("fields", ()) for head in heads)
-            if window.status != 200 or window.lost_shards or unnamed:
-                answer = yield from self._in_one_step()
-                # Only if the search was sound in itself does that show the field to be at fault.
-                self._habits.has_doc_values = not (answer and answer.status == 200 and not answer.lost_shards)
-                return answer
-        if window.status != 200:
-            self._turn.give_up("window_refused")
-            return None
+        if window.status == 200 and not window.lost_shards and (heads := window.named_heads(field)) is not None:
+            return (yield from self._completed(window, heads, field))
+        answer = yield from self._in_one_step()
+        if answer and answer.status == 200 and not answer.lost_shards:  # So the field was at fault, not the search.
+            self._habits.id_values = None
+        return answer
+
+    def _completed(self, window: Answer, heads: list[Hit], doc_values: str | None) -> Attempt:
+        """None unless the page's hits can all be found again."""
         if not (page := self._turn.arrange(heads)):
             return (yield from self._past_the_end())
         # One more than is wanted, to learn whether an id is shared.
@@ -116,6 +104,12 @@ class Exchange:
         if answer.status != 200 or answer.heads(False):  # A document has just been added.
             return answer
         return answer.served(None, self._turn.finish())
+
+    def _refused(self, window: Answer) -> Answer | None:
+        if window.status in FINAL:
+            return window
+        self._turn.give_up("window_refused")
+        return None
 
     def _weigh(self, answer: Answer, heads: list[Hit]) -> None:
         if heads:

@@ -50,13 +50,14 @@ class Forwarding:
         self._body = self._callers_body()
 
     @property
-    def is_held(self) -> bool:
-        return isinstance(self._body, bytes)
+    def held(self) -> bytes | None:
+        """The body, unless it is being streamed."""
+        return self._body if isinstance(self._body, bytes) else None
 
     def as_it_came(self, outcome: str | None = None) -> Response:
         """`outcome` is why a search was not reranked. Any other request has none."""
         headers, length = self.headers, self._request.content_length
-        if length and not self.is_held:
+        if length and self.held is None:
             headers = headers | {"content-length": str(length)}
         asked = perf_counter()
         answer = self._cluster.connection.stream(

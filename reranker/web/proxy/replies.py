@@ -46,6 +46,16 @@ class Answer:
             head["place"] = place
         return heads
 
+    def named_heads(self, field: str) -> list[Hit] | None:
+        """The heads of hits that came with a doc value in place of their `_id`. None if any has no such value."""
+        heads = self.heads(with_fields=True)
+        try:
+            for head in heads:
+                head["_id"] = head.get("_id") or head["fields"][field][0]
+        except KeyError:
+            return None
+        return heads
+
     def hits(self, places: Iterable[int]) -> list[Hit]:
         items = _items(self._hits.get("hits", b"[]"))
         return [_members(items[place]) for place in places]

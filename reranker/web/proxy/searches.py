@@ -1,7 +1,6 @@
 """A request to one of the four search endpoints: reading it, running its exchanges, and putting the reply together."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -10,6 +9,7 @@ from msgspec import Raw
 
 from reranker.engines import skimming
 from reranker.engines.connection import JSON, Reply
+from reranker.engines.fields import source_id_field
 from reranker.engines.templates import Body
 from reranker.events import MAX_QUERY_LENGTH, Name
 from reranker.service.paging import PageRequest, Turn
@@ -17,9 +17,10 @@ from reranker.service.reranking import Options
 from reranker.service.service import Service
 from reranker.web.metrics import RERANKED
 from reranker.web.proxy.analysis import Params, PassThrough, check_params, page_of, parsed
-from reranker.web.proxy.exchange import FINAL, Exchange, Habits, Steps
+from reranker.web.proxy.exchange import FINAL, Exchange, Steps
 from reranker.web.proxy.filter_path import FilterPath
 from reranker.web.proxy.forwarding import Forwarding
+from reranker.web.proxy.habits import Habits, Memory
 from reranker.web.proxy.paths import Endpoint
 from reranker.web.proxy.query_text import query_text
 from reranker.web.proxy.replies import Answer, encode
@@ -29,7 +30,7 @@ MOST_SEARCHES = 50  # In a multi-search. More is a batch job, not a page.
 # endpoint, its permissions and its reply stay the same, and the cluster has just one more source to compile.
 VERBATIM = "{{{body}}}"
 
-_IN_THE_BODY = {"from", "size", "source", "source_content_type"}
+_BODY_PARAMS = {"source", "source_content_type"}
 _DECIDING_PARAMS = ("q", "df", "default_operator", "analyzer", "routing")
 
 
@@ -58,19 +59,19 @@ class Searches:
     def __init__(
         self,
         service: Service,
-        habits: Callable[[str], Habits],
+        memory: Memory,
         forwarding: Forwarding,
         endpoint: Endpoint,
         context: Context,
     ) -> None:
-        self._service, self._habits, self._forwarding = service, habits, forwarding
+        self._service, self._memory, self._forwarding = service, memory, forwarding
         self._endpoint, self._context = endpoint, context
         self._turns: list[Turn] = []
         self._params = _parameters(forwarding.query)
         check_params(self._params)
         self._filter = None
         if patterns := self._params.get("filter_path"):
-            if service.settings.id_field:
+            if source_id_field(service.settings):
                 raise PassThrough("unsupported")
             self._filter = FilterPath(patterns, endpoint.multi)
             self._params["filter_path"] = self._filter.widened
@@ -97,7 +98,8 @@ class Searches:
         text = params.get("source", "").encode() if in_url else body
         steps = self._steps(parsed(text) if text else {}, params, unquote(self._endpoint.target))
         as_it_came = urlencode(params, quote_via=quote) if self._filter else forwarding.query
-        rewritten = urlencode({name: params[name] for name in params if name not in _IN_THE_BODY}, quote_via=quote)
+        moved = _BODY_PARAMS if self._endpoint.template else {*_BODY_PARAMS, "from", "size"}
+        rewritten = urlencode({name: params[name] for name in params if name not in moved}, quote_via=quote)
         wanted = next(steps)
         while True:
             if wanted is None:
@@ -175,7 +177,9 @@ class Searches:
             collections=service.site.engine.collections(target),
         )
         self._turns.append(turn := service.searching.paging.turn(request))
-        return Exchange(turn, body, params, size, settings.id_field, self._habits(target)).steps()
+        habits = Habits() if turn.reason else self._memory.habits(target, self._forwarding)
+        filtered = {"filter_path": True} if self._filter else {}
+        return Exchange(turn, body, {**params, **filtered}, size, source_id_field(settings), habits).steps()
 
     def _rendered(self, template: Body) -> Body:
         asked = {name: value for name, value in template.items() if name not in ("explain", "profile") or value}
@@ -190,10 +194,6 @@ class Searches:
     def _encoded(self, body: Body) -> bytes:
         text = encode(body)
         return encode({"source": VERBATIM, "params": {"body": text.decode()}}) if self._endpoint.template else text
-
-
-def remembered_habits() -> Callable[[str], Habits]:
-    return lru_cache(maxsize=1_024)(lambda target: Habits())
 
 
 def _untouched() -> Steps:
