@@ -46,8 +46,9 @@ def add_options(parser: ArgumentParser) -> None:
         details = {"type": type(default), "env_var": f"LOCUST_{name.upper().replace('-', '_')}", **details}
         parser.add_argument(f"--{name}", default=default, help=meaning, **details)
 
-    option("api-key", "", "The service's API key", is_secret=True)
-    option("authorization", "", "The Authorization header to search the cluster with", is_secret=True)
+    # The web UI would put the credentials in its page, and let a visitor name any file.
+    option("api-key", "", "The service's API key", include_in_web_ui=False)
+    option("authorization", "", "The Authorization header to search the cluster with", include_in_web_ui=False)
     option("traffic", "", "Your own requests, as JSON Lines", type=checked_traffic, include_in_web_ui=False)
     option("index", "", "Without --traffic: also search this index through the proxy")
     option("people", 1000, "How many people ask, where a request names no user")
