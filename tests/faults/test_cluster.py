@@ -12,7 +12,7 @@ from tests.faults.load import Load
 from tests.installation import Installation
 from tests.servers import wait_until
 
-CLUSTER_TIMEOUT = 3.0
+CLUSTER_TIMEOUT = 2.0
 REJECTED = b'{"error": {"type": "rejected_execution_exception", "reason": "The queue is full."}, "status": 429}'
 
 
