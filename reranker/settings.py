@@ -93,6 +93,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         if unknown := set(self.unstored_signals) - {*VISIT_SIGNALS, "rating"}:
             raise ValueError(f"`unstored_signals` has {min(unknown)!r}: choose from rating, {', '.join(VISIT_SIGNALS)}")
         keys = [*set(self.api_key), *set(self.admin_key), *set(self.signon_key)]
+        if "" in keys:
+            raise ValueError("a key must not be empty")
         if len(set(keys)) < len(keys):
             raise ValueError("`api_key`, `admin_key` and `signon_key` must differ, since they grant different rights")
 

@@ -134,8 +134,8 @@ def mode(site: Site, mode: Any, pilot: str | None, share: float | None, as_json:
     if mode:
         people = [user.strip() for user in (pilot or "").split(",") if user.strip()]
         reach = float(not people) if share is None else share
-        site.change(lambda state: replace(state, mode=mode, pilot=people, share=reach))
-    state = site.announce() if mode else site.state()
+        site.tell(lambda state: replace(state, mode=mode, pilot=people, share=reach))
+    state = site.state()
     if as_json:
         return print_json({"mode": state.mode, "pilot": state.pilot, "share": state.share})
     limited = f" for {len(state.pilot)} named people and {state.share:.0%} of the rest" if state.share < 1 else ""

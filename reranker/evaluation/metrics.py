@@ -41,6 +41,11 @@ class Lift(msgspec.Struct, frozen=True):
     low: float
     high: float
 
+    @property
+    def error(self) -> float:
+        """The standard error of the mean."""
+        return (self.high - self.mean) / Z_95
+
     @classmethod
     def of(cls, differences: Floats, weights: Floats | None = None) -> "Lift":
         weights = np.ones(len(differences)) if weights is None else weights

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from reranker.compiled import kernel
 from reranker.learning.holdout import Case
 from reranker.learning.sparse import Array
 from reranker.ranking.blend import ENGINE_BLEND, PIECES, PRIOR_BLEND, Blend, pieces
-from reranker.ranking.signals import SIGNAL_COUNT
+from reranker.ranking.signals import SIGNAL_COUNT, Signal
 
-TOWARDS_PRIOR = 3.0
-TOWARDS_STRAIGHT = 10.0
+TOWARDS_PRIOR = 12.0
+TOWARDS_STRAIGHT = 50.0
 LEAST_ENGINE = 0.25  # Of the prior's slopes: visits are too few and too biased to prove the engine worthless.
+# A hit that was not shown counts as glanced at. Otherwise nothing would speak against lifting it over those that were.
+GLANCE = 0.15
+# On some sites people come back to what they found and on others never; some favour long documents, others short.
+EITHER_WAY = [Signal.OWN_REPEAT, Signal.CONTENT_LENGTH]
 
 
 @dataclass(frozen=True)
@@ -25,26 +29,28 @@ class Example:
 
 def fit_blend(examples: Sequence[Example]) -> Blend:
     """A visit is taken to fall on a hit in proportion to exp(score) times the chance that it was looked at."""
-    seen = [example.case.examined > 0 for example in examples]
-    signals = np.concatenate([example.signals[rows] for example, rows in zip(examples, seen, strict=True)])
-    looks = np.concatenate([example.case.examined[rows] for example, rows in zip(examples, seen, strict=True)])
-    gains = np.concatenate([_weighted_gains(example.case)[rows] for example, rows in zip(examples, seen, strict=True)])
-    offsets = np.concatenate(([0], np.cumsum([rows.sum() for rows in seen])))
-    knots = np.array(
-        [np.quantile(column[column != 0], (0.5, 0.85)) if column.any() else (0, 0) for column in signals.T]
-    )
-    design = _design(signals, knots)
-    prior = np.array(PRIOR_BLEND.slopes)
+    signals = np.concatenate([example.signals for example in examples])
+    looks = np.maximum(np.concatenate([example.case.examined for example in examples]), GLANCE)
+    gains = np.concatenate([_weighted_gains(example.case) for example in examples])
+    offsets = np.cumsum([0] + [len(example.signals) for example in examples])
+    # Knots go where the visited hits are, which is where the order matters.
+    known = [column[column != 0] if column.any() else np.zeros(1) for column in signals[gains > 0].T]
+    knots = np.array([np.quantile(values, (1 / 3, 2 / 3)) for values in known])
+    # A signal with a small range needs a steep slope, so its slope is held less tightly.
+    spreads = [np.std(np.append(values, np.zeros_like(values))) or 1 for values in known]
+    stiffness = np.clip(spreads, 0.1, 1)[:, None]
+    design, prior = _design(signals, knots), np.array(PRIOR_BLEND.slopes)
 
     def loss(flat: Array) -> tuple[float, Array]:
         surprise, errors = _softmax_loss(design @ flat.astype(np.float32), looks, gains, offsets)
         slopes = flat.reshape(prior.shape)
         mean = slopes.mean(axis=1, keepdims=True)
-        drift, bend = mean - prior, slopes - mean
-        penalty = (TOWARDS_PRIOR * (drift**2).sum() + TOWARDS_STRAIGHT * (bend**2).sum()) / (2 * PIECES)
-        return surprise + penalty, errors @ design + (TOWARDS_PRIOR * drift + TOWARDS_STRAIGHT * bend).ravel() / PIECES
+        pull = stiffness * (TOWARDS_PRIOR * (mean - prior) + TOWARDS_STRAIGHT * (slopes - mean)) / PIECES
+        return surprise + float((pull * (slopes - prior)).sum()) / 2, errors @ design + pull.ravel()
 
-    bounds = [(least, None) for least in (LEAST_ENGINE * np.array(ENGINE_BLEND.slopes)).ravel()]
+    least = LEAST_ENGINE * np.array(ENGINE_BLEND.slopes)
+    least[EITHER_WAY] = -np.inf
+    bounds = Bounds(least.ravel())
     fitted = minimize(loss, prior.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
     return Blend(knots.round(5).tolist(), fitted.x.reshape(prior.shape).round(4).tolist())
 

@@ -15,6 +15,7 @@ from reranker.report import Check
 
 ENOUGH_TO_FIT = 40  # Searches with a useful hit, one person's repeats counting once.
 ENOUGH_TO_JUDGE = 100
+PROOF = 3  # Standard errors. Training runs again and again, so a lift that chance gives now and then will not do.
 FOLDS = 3
 
 
@@ -33,9 +34,9 @@ def choose_blend(examples: Sequence[Example]) -> tuple[Blend, Check]:
     prior, prior_check = check("prior", _qualities(PRIOR_BLEND, examples))
     if weights.sum() >= ENOUGH_TO_FIT:
         fitted, fitted_check = check("fitted", _cross_validated(examples))
-        if fitted.low > 0 and fitted.mean > prior.mean - (fitted.mean - fitted.low) / 2:
+        if fitted.mean > max(PROOF * fitted.error, prior.mean - fitted.error):
             return fit_blend(examples), fitted_check
-    if prior.high < 0 or (weights.sum() >= ENOUGH_TO_JUDGE and prior.mean < (prior.mean - prior.low) / 2):
+    if prior.high < 0 or (weights.sum() >= ENOUGH_TO_JUDGE and prior.mean < prior.error):
         return ENGINE_BLEND, check("engine", engine)[1]
     return PRIOR_BLEND, prior_check
 

@@ -31,6 +31,7 @@ class Corpus:
     people: list[str]
     terms: list[str]
     idf: Array
+    lengths: Array  # As a logarithm, less the mean. A document that the engine lacks is of the mean length.
     titles: Matrix
     content: Matrix
     authors: Matrix
@@ -66,11 +67,13 @@ class Corpus:
         counts = placed @ texts.matrix(len(terms))
         idf = np.log((len(rows) + 2) / (np.bincount(counts.indices, minlength=len(terms)) + 1))
         weights = refill(counts, (1 + np.log(counts.data)) * idf[counts.indices])
+        lengths = np.log1p(counts.sum(axis=1))
         return cls(
             list(docs),
             list(people),
             list(terms),
             idf,
+            np.where(lengths > 0, lengths - lengths.sum() / max(1, np.count_nonzero(lengths)), 0),
             refill(title_counts := placed @ titles.matrix(len(terms)), np.minimum(title_counts.data, 1)),
             unit_rows(heaviest(_shared(weights), CONTENT_TERMS)),
             placed @ authors.matrix(len(people)),

@@ -22,6 +22,7 @@ from reranker.learning.sparse import (
     row_lengths,
     row_of_entries,
     run_together,
+    shares,
     tally,
     unit_rows,
     values_at,
@@ -31,10 +32,11 @@ from reranker.learning.topics import learn_topics
 from reranker.learning.utwi import TermRows, learn_utwi
 from reranker.learning.weights import fading
 from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, TOPIC, USEFUL_DOCS, Doc, Person, Term, TermPeople, Topic
+from reranker.ranking.tasks import NO_TASK
 
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
 QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 48, 16, 48, 64, 24, 128, 50
-LATELY = 1 / 12  # Of the half-life.
+ACTIVITY_HALF_LIFE_DAYS = 15
 
 
 class Tallies:
@@ -44,36 +46,38 @@ class Tallies:
         self.feedback, self.visits, self.corpus, self.profiles = feedback, feedback.visits, feedback.corpus, profiles
         self.weight = feedback.discount * fading(self.visits.time, half_life_days)
         self.useful = self.weight * feedback.relevance
-        self.lately = feedback.discount * feedback.relevance * fading(self.visits.time, half_life_days * LATELY)
         self.utwi = learn_utwi(feedback, TermRows.of(feedback, profiles), controller)
         self.queries = unit_rows(refill(self.corpus.queries, profiles.idf[self.corpus.queries.indices]))
         self.topic = learn_topics(feedback, self.queries)
-        self.topic_count = self.topic.max(initial=0) + 1
-        self.topic_lengths = row_lengths(self._by_doc(self.topic, self.useful, self.topic_count).T.tocsr())
+        self.topic_count = self.topic.max(initial=len(feedback.log.tasks)) + 1
+        # Li's topics are tasks where there are any.
+        self.recommender = np.where(self.visits.task == NO_TASK, self.topic, self.visits.task)
+        self.topic_lengths = row_lengths(self._by_doc(self.recommender, self.useful, self.topic_count).T.tocsr())
 
     def records(self) -> Mapping[str, bytes]:
         return ChainMap(self._docs(), self._terms(), self._people(), self._topics())  # type: ignore[arg-type]
 
     def _docs(self) -> Packed:
-        corpus = self.corpus
-        queries, query_useful, query_visits, query_expected = self._by(
-            self.feedback.query, self.queries.shape[0], QUERIES
+        corpus, query = self.corpus, self.feedback.query
+        query_useful, query_visits, query_expected = self._by(query, self.queries.shape[0], QUERIES)
+        topics = self._by(self.topic, self.topic_count, TOPICS)
+        tasks = self._by(np.where(self.visits.task == NO_TASK, -1, self.visits.task), self.topic_count, TOPICS)
+        either = refill(topics[0], 1) + refill(tasks[0], 1)
+        topic_useful, topic_visits, topic_expected = (
+            aligned(either, a + b) for a, b in zip(topics, tasks, strict=True)
         )
-        _, topic_useful, topic_visits, topic_expected = self._by(self.topic, self.topic_count, TOPICS)
-        term_counts = np.diff(self.queries.indptr)[queries.indices]
-        amounts = (self.useful, self.weight, self.lately)
-        useful, visits, lately = (np.bincount(self.visits.doc, amount, len(corpus.docs)) for amount in amounts)
-        expected = self._attention.T @ np.bincount(self.visits.search, self.weight, self._attention.shape[0])
-        totals = np.column_stack([useful, visits, expected * self.feedback.mean_relevance, lately])
+        totals = self._by(np.zeros_like(query), 1, 1)
+        term_counts = np.diff(self.queries.indptr)[query_useful.indices]
         parts = {
             Doc.TITLE: corpus.titles,
             Doc.CONTENT: corpus.content,
+            Doc.LENGTH: _whole_rows(corpus.lengths[:, None]),
             Doc.PROFILE: heaviest(self.profiles.doc, TERMS),
             Doc.UTWI: heaviest(self.utwi.docs, CELLS),
-            Doc.TOTALS: _whole_rows(totals),
-            Doc.QUERY_TERMS: run_together(queries, self.queries),
-            Doc.QUERY_USEFUL: refill(queries, query_useful.data, term_counts),
-            Doc.QUERY_VISITS: query_visits,
+            Doc.TOTALS: _whole_rows(np.hstack([total.toarray() for total in totals])),
+            Doc.QUERY_TERMS: run_together(query_useful, self.queries),
+            Doc.QUERY_USEFUL: refill(query_useful, query_useful.data, term_counts),
+            Doc.QUERY_VISITS: refill(query_visits, query_visits.data, self._latest_visitors(query_visits)),
             Doc.QUERY_EXPECTED: query_expected,
             Doc.TOPIC_USEFUL: topic_useful,
             Doc.TOPIC_VISITS: topic_visits,
@@ -86,11 +90,13 @@ class Tallies:
     def _terms(self) -> Packed:
         tasks = self.utwi.tasks
         task_weights = values_at(self.profiles.task, tasks.indices, row_of_entries(tasks))
+        in_tasks = tally(self.feedback.query, self.visits.task, self.weight, (self.queries.shape[0], tasks.shape[1]))
         asked = tally(self.topic, self.feedback.query, self.weight, (self.topic_count, self.queries.shape[0]))
         parts = {
             Term.IDF: _whole_rows(np.column_stack([self.corpus.idf, self.profiles.idf])),
             Term.TASKS: tasks,
             Term.CELLS: refill(tasks, task_weights, np.arange(tasks.nnz)),
+            Term.TASK_SHARES: heaviest(shares(self.queries.T.tocsr() @ in_tasks), TOPICS),
             Term.TOPICS: heaviest(unit_rows(asked @ self.queries).T, DOCS),
             Term.CONTENT: self._content_of(self._term_docs),
         }
@@ -98,13 +104,12 @@ class Tallies:
 
     def _people(self) -> Packed:
         docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, DOCS)
-        tastes = unit_rows(docs, slack=1)
-        alike = heaviest_of_product(tastes, heaviest(tastes.T, PEOPLE), PEOPLE + 1)
+        tasks = tally(self.visits.user, self.visits.task, self.weight, (docs.shape[0], len(self.feedback.log.tasks)))
         parts = {
             Person.PROFILE: heaviest(self.profiles.user, DOCS),
             Person.DOCS: docs,
             Person.CONTENT: self._content_of(docs),
-            Person.PEERS: refill(alike, alike.data * (alike.indices != row_of_entries(alike))),
+            Person.TASKS: heaviest(shares(tasks, slack=2), TOPICS),
         }
         return Packed(PERSON, self.corpus.people, parts)
 
@@ -117,7 +122,7 @@ class Tallies:
         ratings = aligned(rated, refill(counts, aligned(counts, totals).data / counts.data))
         _, first = np.unique(visits.search, return_index=True)
         shape = self.topic_count, shown.shape[0]
-        searches = heaviest(tally(self.topic[first], visits.search[first], self.weight[first], shape), SEARCHES)
+        searches = heaviest(tally(self.recommender[first], visits.search[first], self.weight[first], shape), SEARCHES)
         parts = {
             Topic.RATINGS: run_together(searches, ratings),
             Topic.SEARCHES: refill(searches, 1, np.diff(ratings.indptr)[searches.indices]),
@@ -147,30 +152,37 @@ class Tallies:
     def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
         return tally(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
 
-    def _by(self, group: Array, groups: int, kept: int) -> tuple[Matrix, Matrix, Matrix, Matrix]:
-        """For each document, the groups that say most about it, with their useful, actual and expected visits."""
+    def _by(self, group: Array, groups: int, kept: int) -> tuple[Matrix, Matrix, Matrix]:
+        """For each document, the useful, actual and expected visits of the groups that say most about it."""
         visits = self._by_doc(group, self.weight, groups)
         searches = tally(self.visits.search, group, self.weight, (self._attention.shape[0], groups))
         expected = (self._attention.T.tocsr() @ searches) * self.feedback.mean_relevance
         pattern = heaviest(visits + expected, kept)
         useful = self._by_doc(group, self.useful, groups)
-        return pattern, aligned(pattern, useful), aligned(pattern, visits), aligned(pattern, expected)
+        return aligned(pattern, useful), aligned(pattern, visits), aligned(pattern, expected)
 
     @cached_property
     def _attention(self) -> Matrix:
         """Search by document: the share of the search's visits that position alone would bring it."""
         shown = widened(self.feedback.log.shown, len(self.corpus.docs))
-        chance = refill(shown, examination(shown.data, self.feedback.steepness))
-        return refill(chance, chance.data / chance.sum(axis=1)[row_of_entries(chance)])
+        return shares(refill(shown, examination(shown.data, self.feedback.steepness)))
+
+    def _latest_visitors(self, queries: Matrix) -> Array:
+        """For each of these (document, query) entries, who came last: -1 for nobody, or someone anonymous."""
+        doc, query = self.visits.doc[::-1], self.feedback.query[::-1]
+        _, latest = np.unique(doc * queries.shape[1] + query, return_index=True)
+        people = tally(doc[latest], query[latest], self.visits.user[::-1][latest] + 1, queries.shape)
+        visitors: Array = aligned(queries, people).data.astype(np.int32) - 1
+        return visitors
 
     def _readers(self) -> Matrix:
         """People who have been active lately are the likelier to answer."""
-        people = len(self.corpus.people)
-        readers = self._by_doc(self.visits.user, self.useful, people)
-        activity = np.bincount(self.visits.user + 1, self.lately, people + 1)[1:]
+        visits, people = self.visits, len(self.corpus.people)
+        lately = self.feedback.discount * self.feedback.relevance * fading(visits.time, ACTIVITY_HALF_LIFE_DAYS)
+        activity = np.bincount(visits.user + 1, lately, people + 1)[1:] + 0.5
+        readers = self._by_doc(visits.user, self.useful, people)
         return refill(
-            readers,
-            np.minimum(readers.data, 1) * np.sqrt((activity[readers.indices] + 0.1) / (activity.max(initial=0) + 0.1)),
+            readers, np.minimum(readers.data, 1) * (activity[readers.indices] / activity.max(initial=1)) ** 0.7
         )
 
     def _content_of(self, docs: Matrix) -> Matrix:

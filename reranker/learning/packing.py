@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from reranker.compiled import kernel
-from reranker.learning.sparse import Array, Matrix
+from reranker.learning.sparse import Array, Matrix, arrays
 from reranker.ranking.records import OPENING
 from reranker.ranking.vectors import ENTRY
 
@@ -45,7 +45,7 @@ class Packed(_Records):
         keys[starts + 1] = self._rows
         keys[starts + OPENING] = header
         for place, matrix in enumerate(matrices):
-            _fill(self._entries, self._offsets, OPENING + place, matrix.indptr, matrix.indices, matrix.data)
+            _fill(self._entries, self._offsets, OPENING + place, *arrays(matrix))
 
     def __getitem__(self, key: str) -> bytes:
         row = self._row_of[key]

@@ -2,12 +2,15 @@
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.sparse import csr_array
 
 from reranker.history import LOOKED_AT
 from reranker.learning.log import Log
-from reranker.learning.sparse import Array, group_numbers, row_of_entries, tally, values_at
+from reranker.learning.sparse import Array, Matrix, group_numbers, row_of_entries, tally, values_at
 
-PRIOR_STEEPNESS, PRIOR_SPREAD = 0.7, 0.15
+# Visits fall off down a list partly because worth does. Before the data say more, position is given this share.
+PRIOR_SHARE, PRIOR_SPREAD = 0.6, 0.15
+USUAL_FALL_OFF, FALL_OFF_SPREAD = 1.0, 0.5
 LATEST_SEARCHES = 100_000
 
 
@@ -21,7 +24,7 @@ def learn_steepness(log: Log, query: Array, discount: Array) -> float:
     """Estimate it from the same document being shown at different positions for the same query.
 
     Given how often such a pair was opened in all, its worth drops out, and only the positions can explain which of
-    its showings were opened. With no such pairs the prior stands.
+    its showings were opened. It is never steeper than the fall-off in visits, unless lists get better further down.
     """
     visits = log.visits
     searches, first = np.unique(visits.search, return_index=True)
@@ -35,12 +38,19 @@ def learn_steepness(log: Log, query: Array, discount: Array) -> float:
     shape = pair.max(initial=0) + 1, LOOKED_AT
     weight = discount[first][rows]
     showings, openings = tally(pair, position, weight, shape), tally(pair, position, weight * opened, shape)
+    whole = (csr_array(matrix.sum(axis=0)[None]) for matrix in (showings, openings))
+    fall_off = _likeliest(*whole, USUAL_FALL_OFF, FALL_OFF_SPREAD, most=3)
     moved = np.flatnonzero((np.diff(showings.indptr) > 1) & (openings.sum(axis=1) > 0))
-    showings, by_pair, by_position = showings[moved], openings[moved].sum(axis=1), openings[moved].sum(axis=0)
+    return _likeliest(showings[moved], openings[moved], PRIOR_SHARE * fall_off, PRIOR_SPREAD, most=fall_off)
+
+
+def _likeliest(showings: Matrix, openings: Matrix, prior: float, spread: float, most: float) -> float:
+    """The steepness that best explains at which positions each row's openings fell."""
+    by_row, by_position = openings.sum(axis=1), openings.sum(axis=0)
 
     def surprise(steepness: float) -> float:
         chance = examination(np.arange(1.0, LOOKED_AT + 1), steepness)
-        likelihood = by_position @ np.log(chance) - by_pair @ np.log(showings @ chance)
-        return float(((steepness - PRIOR_STEEPNESS) / PRIOR_SPREAD) ** 2 / 2 - likelihood)
+        likelihood = by_position @ np.log(chance) - by_row @ np.log(showings @ chance + 1e-12)
+        return float(((steepness - prior) / spread) ** 2 / 2 - likelihood)
 
-    return round(float(minimize_scalar(surprise, bounds=(0, 2), method="bounded").x), 3)
+    return round(float(minimize_scalar(surprise, bounds=(0, most), method="bounded").x), 3)

@@ -30,6 +30,11 @@ def from_lists(lengths: Iterable[int], columns: ArrayLike, width: int) -> Matrix
     return matrix
 
 
+def arrays(matrix: Matrix) -> tuple[Array, Array, Array]:
+    """For a kernel. scipy picks its index types by the data, and each new mix of types would be compiled afresh."""
+    return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int32), matrix.data
+
+
 def row_of_entries(matrix: Matrix) -> Array:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
@@ -39,13 +44,13 @@ def refill(pattern: Matrix, values: ArrayLike, columns: Array | None = None) -> 
     values = np.broadcast_to(np.asarray(values, np.float32), pattern.data.shape).copy()
     if columns is None:
         return csr_array((values, pattern.indices.copy(), pattern.indptr), pattern.shape)
-    return csr_array((values, columns, pattern.indptr), (pattern.shape[0], columns.max(initial=0) + 1))
+    return csr_array((values, columns, pattern.indptr), (pattern.shape[0], int(columns.max(initial=0)) + 1))
 
 
 def values_at(matrix: Matrix, rows: Array, columns: Array) -> Array:
     """0 where there is no entry, or the row is -1."""
     matrix.sort_indices()
-    return _values_at(matrix.indptr, matrix.indices, matrix.data, rows, columns)
+    return _values_at(*arrays(matrix), *(np.ascontiguousarray(each, np.int32) for each in (rows, columns)))
 
 
 def aligned(pattern: Matrix, matrix: Matrix) -> Matrix:
@@ -57,7 +62,7 @@ def heaviest(matrix: Matrix, count: int) -> Matrix:
     """At most so many entries of each row."""
     matrix = matrix.tocsr(copy=True)
     matrix.sort_indices()
-    _zero_the_rest(matrix.indptr, matrix.data, count)
+    _zero_the_rest(np.asarray(matrix.indptr, np.int64), matrix.data, count)
     matrix.eliminate_zeros()
     return matrix
 
@@ -77,6 +82,11 @@ def row_lengths(matrix: Matrix) -> Array:
 def unit_rows(matrix: Matrix, slack: float = 1e-12) -> Matrix:
     """Scale rows to unit length. With more slack, a row of little weight stays short."""
     return refill(matrix, matrix.data / (row_lengths(matrix)[row_of_entries(matrix)] + slack))
+
+
+def shares(matrix: Matrix, slack: float = 1e-30) -> Matrix:
+    """Scale rows to sum to 1, or with more slack, to less where they have little weight."""
+    return refill(matrix, matrix.data / (matrix.sum(axis=1)[row_of_entries(matrix)] + slack))
 
 
 def heaviest_of_product(left: Matrix, right: Matrix, count: int, rows_at_once: int = 20_000) -> Matrix:

@@ -1,28 +1,25 @@
-"""Topics: a visit's task, or where it has none, a cluster of queries alike in their words and their documents."""
+"""Topics: clusters of queries that are alike in their words and in the documents that they led to."""
 
 import numpy as np
 from scipy.sparse import hstack
 
 from reranker.compiled import kernel
 from reranker.learning.feedback import Feedback
-from reranker.learning.sparse import Array, Matrix, heaviest, tally, unit_rows
-from reranker.ranking.signals import NO_TASK
+from reranker.learning.sparse import Array, Matrix, arrays, heaviest, tally, unit_rows
 
-CLOSE_ENOUGH = 0.35  # The cosine at which a query joins a cluster.
+CLOSE_ENOUGH = 0.3  # The cosine at which a query joins a cluster.
 LEADERS_PER_FEATURE = 32  # A term or document that more clusters share than this tells them apart no further.
 
 
 def learn_topics(feedback: Feedback, query_vectors: Matrix) -> Array:
-    """Each visit's topic. A task's topic has the task's number, and clusters are numbered after the tasks."""
-    visits, loose = feedback.visits, feedback.visits.task == NO_TASK
-    queries, query = np.unique(feedback.query[loose], return_inverse=True)
-    useful = (feedback.discount * feedback.relevance)[loose]
-    docs = tally(query, visits.doc[loose], useful, (len(queries), len(feedback.corpus.docs)))
+    """Each visit's topic. They are numbered after the tasks, so that the two can share a part of a record."""
+    queries, query = np.unique(feedback.query, return_inverse=True)
+    useful = feedback.discount * feedback.relevance
+    docs = tally(query, feedback.visits.doc, useful, (len(queries), len(feedback.corpus.docs)))
     vectors = unit_rows(hstack([query_vectors[queries], unit_rows(heaviest(docs, 32), slack=0.5)], "csr"))
     order = np.argsort(-docs.sum(axis=1), kind="stable")
-    clusters = _follow_leaders(vectors.indptr, vectors.indices, vectors.data, vectors.shape[1], order)
-    topic = visits.task.copy()
-    topic[loose] = len(feedback.log.tasks) + clusters[query]
+    clusters = _follow_leaders(*arrays(vectors), vectors.shape[1], order)
+    topic: Array = len(feedback.log.tasks) + clusters[query]
     return topic
 
 

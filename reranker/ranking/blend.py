@@ -1,4 +1,4 @@
-"""The blend: a hit's score is the sum of one rising, piecewise-linear function of each signal.
+"""The blend: a hit's score is the sum of one piecewise-linear function of each signal.
 
 That makes it a Sugeno fuzzy system with three sets to a signal, and lets a score explain itself exactly.
 """
@@ -25,10 +25,13 @@ PRIOR_SLOPES = ENGINE_SLOPES | {
     Signal.FUZZY: 0.2,
     Signal.SAME_QUERY_VISITS: 0.3,
     Signal.SIMILAR_QUERY_VISITS: 0.6,
-    Signal.QUERY_RELEVANCE: 0.5,
-    Signal.QUERY_RATE: 0.2,
+    Signal.SIMILAR_QUERY_RELEVANCE: 0.5,
+    Signal.SIMILAR_QUERY_RATE: 0.2,
     Signal.TASK_VISITS: 0.1,
-    Signal.OWN_VISITS: 0.4,
+    Signal.TASK_RELEVANCE: 0.1,
+    Signal.TOPIC_VISITS: 0.1,
+    Signal.OWN_VISITS: 0.3,
+    Signal.OWN_REPEAT: 0.3,
 }
 
 
@@ -73,5 +76,8 @@ def contributions(table: Floats, signals: Floats) -> Floats:
 
 @kernel
 def blended(table: Floats, signals: Floats) -> Floats:
-    scores: Floats = contributions(table, signals).sum(axis=1)
+    added, scores = contributions(table, signals), np.zeros(len(signals))
+    for hit in range(len(signals)):
+        for signal in range(signals.shape[1]):
+            scores[hit] += added[hit, signal]
     return scores

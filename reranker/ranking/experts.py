@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from reranker.compiled import kernel
-from reranker.ranking.records import Doc, TermPeople, joined, number, part
+from reranker.ranking.records import Doc, TermPeople, joined, number, part, total_size
 from reranker.ranking.vectors import Floats, Integers, Vector, add, get, new_table
 
 MIN_DOCUMENTS = 2  # With one, naming a person would tell what they read.
@@ -34,15 +34,13 @@ class Naming(msgspec.Struct, frozen=True):
 
 
 @kernel
-def vote(entries: Vector, docs: Integers, weights: Floats, reading: float) -> tuple[Integers, Floats]:
-    """The people with evidence on enough distinct hits, best first, and their shares of the whole vote."""
+def vote(entries: Vector, docs: Integers, scores: Floats, reading: float) -> tuple[Integers, Floats]:
+    """The people with evidence on enough distinct hits, and their shares of the whole vote."""
     docs = docs[:VOTING_HITS]
-    size = 0
-    for doc in docs:
-        size += len(part(entries, doc, Doc.READERS)) + len(part(entries, doc, Doc.AUTHORS))
+    size = total_size(entries, docs, Doc.READERS) + total_size(entries, docs, Doc.AUTHORS)
     places, voted = new_table(size), new_table(len(docs))
     people, votes = np.empty(size, np.int64), np.zeros(size)
-    documents, last_hit = np.zeros(size, np.int64), np.full(size, -1)
+    documents, last_hit = np.zeros(size, np.int64), np.zeros(size, np.int64)
     count = 0
     for hit, doc in enumerate(docs):
         if number(entries, doc) < 0 or get(voted, number(entries, doc)):
@@ -53,13 +51,18 @@ def vote(entries: Vector, docs: Integers, weights: Floats, reading: float) -> tu
                 place = int(get(places, entry.key)) - 1
                 if place < 0:
                     place, people[count], count = count, entry.key, count + 1
-                    add(places, entry.key, count)
-                votes[place] += weights[hit] * worth * entry.value
-                documents[place] += last_hit[place] != hit
-                last_hit[place] = hit
-    known = np.flatnonzero(documents[:count] >= MIN_DOCUMENTS)
-    best = known[np.argsort(-votes[known], kind="mergesort")]
-    return people[best], votes[best] / max(votes[known].sum(), 1e-30)
+                    add(places, entry.key, float(count))
+                votes[place] += scores[hit] ** 2 * worth * entry.value
+                documents[place] += last_hit[place] != hit + 1
+                last_hit[place] = hit + 1
+    known, whole = 0, 0.0
+    for place in range(count):
+        if documents[place] >= MIN_DOCUMENTS:
+            people[known], votes[known], known = people[place], votes[place], known + 1
+            whole += votes[place]
+    for place in range(known):
+        votes[place] /= max(whole, 1e-30)
+    return people[:known], votes[:known]
 
 
 def task_tree(records: Iterable[bytes], eligible: Container[int]) -> dict[int, tuple[float, dict[int, float]]]:

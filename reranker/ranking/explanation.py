@@ -6,7 +6,8 @@ import numpy as np
 from reranker.ranking.blend import contributions
 from reranker.ranking.methods import all_signals
 from reranker.ranking.ranker import Evidence
-from reranker.ranking.signals import Signal, fuzzy_inputs, profile_weights
+from reranker.ranking.signals import Signal
+from reranker.ranking.thesis import fuzzy_inputs, profile_weights
 
 RULES_SHOWN = 3
 

@@ -3,7 +3,7 @@
 from random import Random
 
 from reranker.ranking.ranker import Evidence
-from reranker.ranking.signals import exposures
+from reranker.ranking.visits import exposures
 
 UNTOUCHED, FIRST_PAGE, DEPTH = 5, 10, 40
 NEVER_SHOWN = 0.05

@@ -7,10 +7,12 @@ import numpy as np
 from reranker.ranking import knowledge, slope_one
 from reranker.ranking.blend import blended
 from reranker.ranking.clickstream import next_documents
+from reranker.ranking.content import document_cosines
 from reranker.ranking.fusion import fuse
 from reranker.ranking.ranker import Evidence
 from reranker.ranking.records import TOPIC, joined
-from reranker.ranking.signals import Signal, content_cosines
+from reranker.ranking.signals import Signal
+from reranker.ranking.thesis import utwi_weights
 from reranker.ranking.vectors import Floats, Integers
 from reranker.settings import Method
 
@@ -38,7 +40,7 @@ def all_signals(evidence: Evidence) -> Floats:
 
 def thesis(evidence: Evidence) -> Floats:
     """The document's weight in the UTWI, within the given task or else the heaviest."""
-    return evidence.signals[:, Signal.UTWI] * len(evidence.terms)
+    return utwi_weights(evidence.entries, evidence.terms, evidence.docs, evidence.thesis_task)
 
 
 def slope_one_predictions(evidence: Evidence) -> Floats:
@@ -55,7 +57,7 @@ def topic_recommender(evidence: Evidence) -> Floats:
 def content(evidence: Evidence) -> Floats:
     """The cosine with the document that the person is reading, or failing that, with the engine's first."""
     reading = evidence.sitting[-1:] or evidence.ask.docs[:1]
-    return content_cosines(joined(evidence.read(reading)), evidence.entries, evidence.docs)
+    return document_cosines(joined(evidence.read(reading)), evidence.entries, evidence.docs)
 
 
 def clickstream(evidence: Evidence) -> Floats:

@@ -9,12 +9,15 @@ import msgspec
 import numpy as np
 
 from reranker.fuzzy.engine import Controller
+from reranker.ranking.content import text_matches
 from reranker.ranking.experts import Expert, Naming, TaskExperts, heaviest_first, task_tree, vote
+from reranker.ranking.measure import measure, relative_scores
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NOBODY, Asker
 from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
-from reranker.ranking.signals import NO_TASK, NOT_GIVEN, measure, relative_scores, text_match
+from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
+from reranker.ranking.thesis import heaviest_task
 from reranker.ranking.vectors import Floats, Integers
 from reranker.text import Analyser
 
@@ -66,13 +69,13 @@ class Evidence:
         starts = record_starts(self.entries, len(records))
         self.terms, self.docs = starts[1 : -len(ask.docs)], starts[-len(ask.docs) :]
         self.engine_scores = relative_scores(np.array(ask.scores or [None] * len(ask.docs), float))
-        given = ranker.task_numbers.get(ask.task, NOT_GIVEN) if ask.task else NOT_GIVEN
+        self._given = ranker.task_numbers.get(ask.task, NOT_GIVEN) if ask.task else NOT_GIVEN
         self.signals, self.task_number = measure(
             self.entries,
             self.terms,
             self.docs,
             self.engine_scores,
-            given,
+            self._given,
             ranker.model.unknown_idf,
             ranker.model.mean_relevance,
             ranker.controller.tables,
@@ -80,8 +83,13 @@ class Evidence:
 
     @property
     def task(self) -> str | None:
-        """The task that was sent, or else the one inferred from the query."""
+        """The task that was sent, or else the one inferred from the query and the person."""
         return self.ask.task or self.ranker.task_name(self.task_number)
+
+    @property
+    def thesis_task(self) -> int:
+        """The task that was sent, or else the heaviest in the UTWI."""
+        return heaviest_task(self.entries, self.terms) if self._given == NOT_GIVEN else self._given
 
     @cached_property
     def sitting(self) -> list[str]:
@@ -91,17 +99,19 @@ class Evidence:
         """How well each hit's content matches some other text than the query, the best scoring 1."""
         records = self.read([TERM + term for term in self.ranker.terms(text)])
         asking = joined(records)
-        _, cosines = text_match(asking, record_starts(asking, len(records)), self.entries, self.docs)
+        cosines = text_matches(asking, record_starts(asking, len(records)), self.entries, self.docs)
         scores: Floats = cosines / max(cosines.max(), 1e-9)
         return scores
 
     def experts(self, naming: Naming, count: int) -> list[Expert]:
         people, shares = self._votes(naming)
-        return self._named(zip(people, shares, strict=True), naming, count)
+        return self._named(
+            ((people[place], shares[place]) for place in (-shares).argsort(kind="stable")), naming, count
+        )
 
     def thesis_experts(self, naming: Naming, count: int) -> list[Expert]:
         """By task weight times person weight, in the given task or else the heaviest."""
-        _, people = self._tree(naming).get(self.task_number, (0, {}))
+        _, people = self._tree(naming).get(self.thesis_task, (0, {}))
         return self._named(heaviest_first(people.items()), naming, count)
 
     def experts_by_task(self, naming: Naming, count: int) -> list[TaskExperts]:

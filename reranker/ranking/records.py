@@ -22,14 +22,15 @@ Read = Callable[[Sequence[str]], list[bytes]]  # Records by key, with ABSENT for
 class Doc(IntEnum):
     TITLE = auto()  # term: 1
     CONTENT = auto()  # term: tf-idf weight, of the heaviest terms, with unit length
+    LENGTH = auto()  # 0: the logarithm of its length, less the mean of that
     PROFILE = auto()  # term: its weight in the document's fuzzy profile
     UTWI = auto()  # (term, task) cell: mean unified weight
     TOTALS = auto()  # Total: amount, in that order
     QUERY_TERMS = auto()  # term: weight, for one past query after another
     QUERY_USEFUL = auto()  # how many terms that query has: its useful visits
-    QUERY_VISITS = auto()  # likewise: its visits
-    QUERY_EXPECTED = auto()  # likewise: the useful visits expected at the positions where it was shown
-    TOPIC_USEFUL = auto()  # topic: useful visits
+    QUERY_VISITS = auto()  # who last came by that query: its visits
+    QUERY_EXPECTED = auto()  # for that query, the useful visits expected at the positions where it was shown
+    TOPIC_USEFUL = auto()  # topic or task: useful visits
     TOPIC_VISITS = auto()
     TOPIC_EXPECTED = auto()
     READERS = auto()  # person: how useful they found it, and how active they are
@@ -40,13 +41,13 @@ class Total(IntEnum):
     USEFUL = 0
     VISITS = 1
     EXPECTED = 2
-    LATELY = 3
 
 
 class Term(IntEnum):
     IDF = auto()  # 0: among documents, 1: among queries
     TASKS = auto()  # task: the term's mean unified weight in it
     CELLS = auto()  # for each of those tasks, the number of the (term, task) cell: the task profile's weight
+    TASK_SHARES = auto()  # task: its share of the term's visits
     TOPICS = auto()  # topic: the term's weight in the topic's queries
     CONTENT = auto()  # the content of the documents that its searchers found useful
 
@@ -55,7 +56,7 @@ class Person(IntEnum):
     PROFILE = auto()  # term: its weight in the person's fuzzy profile
     DOCS = auto()  # document: useful visits
     CONTENT = auto()
-    PEERS = auto()  # person: how alike the two are in what they found useful
+    TASKS = auto()  # task: its share of the person's visits
 
 
 class TermPeople(IntEnum):
@@ -81,6 +82,7 @@ METADATA = "/metadata/"
 
 # A record opens with its length and its own number. Then come the offsets at which its parts start and end.
 OPENING = 2
+ASKER = 0  # A request's records open with the person's.
 ABSENT = np.array([(OPENING, 0), (VACANT, 0)], ENTRY).tobytes()
 
 
@@ -111,6 +113,14 @@ def part(entries: Vector, start: int, which: IntEnum) -> Vector:
         first += entries[start + OPENING + which.value - 1].key
         last += entries[start + OPENING + which.value].key
     return entries[first:last]
+
+
+@kernel
+def total_size(entries: Vector, starts: Integers, which: IntEnum) -> int:
+    size = 0
+    for start in starts:
+        size += len(part(entries, start, which))
+    return size
 
 
 def unpacked(record: bytes, decoder: "msgspec.msgpack.Decoder[Value]") -> Value | None:

@@ -3,22 +3,19 @@
 import numpy as np
 
 from reranker.compiled import kernel
-from reranker.ranking.records import Doc, Topic, number, part
+from reranker.ranking.records import Doc, Topic, number, part, total_size
 from reranker.ranking.vectors import VACANT, Floats, Integers, Vector, add, add_vector, get, heaviest, new_table
 
 
 @kernel
 def closest_topic(entries: Vector, docs: Integers, scores: Floats, lengths: Floats) -> int:
     """By cosine, with the list and each topic as vectors over documents. VACANT if no topic shares one."""
-    size = 0
-    for doc in docs:
-        size += len(part(entries, doc, Doc.TOPIC_USEFUL))
-    cosines = new_table(size)
+    cosines = new_table(total_size(entries, docs, Doc.TOPIC_USEFUL))
     for hit, doc in enumerate(docs):
         add_vector(cosines, part(entries, doc, Doc.TOPIC_USEFUL), scores[hit])
     for entry in cosines:
         if entry.value > 0:
-            entry.value /= lengths[entry.key]
+            entry.value = entry.value / lengths[entry.key] if lengths[entry.key] else 0
     return heaviest(cosines)
 
 
@@ -31,7 +28,7 @@ def predict(topic: Vector, entries: Vector, docs: Integers, scores: Floats) -> F
     places = new_table(len(docs))
     for hit, doc in enumerate(docs):
         if number(entries, doc) != VACANT and get(places, number(entries, doc)) == 0:
-            add(places, number(entries, doc), hit + 1)
+            add(places, number(entries, doc), hit + 1.0)
     sums, counts = np.zeros(len(docs)), np.zeros(len(docs))
     ratings, at = part(topic, 0, Topic.RATINGS), 0
     for search in part(topic, 0, Topic.SEARCHES):
@@ -48,4 +45,6 @@ def predict(topic: Vector, entries: Vector, docs: Integers, scores: Floats) -> F
             if hit >= 0:
                 sums[hit] += (listed - 1) * entry.value + gap - (scores[hit] - entry.value)
                 counts[hit] += listed - 1
-    return sums / np.maximum(counts, 1)
+    for hit in range(len(docs)):
+        sums[hit] /= max(counts[hit], 1.0)
+    return sums

@@ -82,14 +82,6 @@ def value_in(vector: Vector, key: int) -> float:
 
 
 @kernel
-def norm(vector: Vector) -> float:
-    total = 0.0
-    for entry in vector:
-        total += entry.value**2
-    return float(np.sqrt(total))
-
-
-@kernel
 def heaviest(table: Table) -> int:
     """The key with the greatest positive value, the lower key winning a tie; VACANT if there is none."""
     key, value = VACANT, 0.0

@@ -11,7 +11,7 @@ from reranker.ranking.model import Model
 from reranker.ranking.ranker import Ask, Evidence, Ranker
 from reranker.ranking.recent import Activity, Asker, TrainedVisits
 from reranker.ranking.records import ABSENT
-from reranker.ranking.signals import exposures
+from reranker.ranking.visits import exposures
 
 
 @cache

@@ -76,9 +76,14 @@ def roll_back(site: Site, id: str | None = None) -> State:
     return _serve(site, manifest_of(site, id), even_if_older=True)
 
 
-def withdraw(site: Site, erasures: int) -> State:
-    """Serve no generation, for when nothing is left to train on after an erasure."""
-    site.change(lambda state: replace(state, generation=None, purged=erasures) if state.purged < erasures else state)
+def withdraw(site: Site, seen: State) -> State:
+    """Serve no generation, since nothing is left to learn from, unless one has been published since `seen`."""
+
+    def without(state: State) -> State:
+        unchanged = state.generation == seen.generation
+        return replace(state, generation=None, purged=seen.erasures, lost=False) if unchanged else state
+
+    site.change(without)
     return _tidy(site)
 
 

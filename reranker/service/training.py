@@ -41,8 +41,7 @@ def _train_once(site: Site) -> Manifest | None:
     with _without_collection():
         log = Log.of(learnable_history(site, policy), settings.index, started.timestamp())
     if not len(log.visits):
-        if state.purged < state.erasures:
-            generations.withdraw(site, state.erasures)
+        generations.withdraw(site, state)
         return None
     with _workers(settings):
         trained, report = train(Feedback.of(log, documents_of(site, policy), settings), settings)
