@@ -193,8 +193,8 @@ def test_one_persons_unsent_reports_do_not_go_out_as_the_next_persons(page, intr
     page.unroute("**/events")
     page.goto(intranet.page("hers", "Text", 'data-doc="d2" data-user="ana"'))
     page.keyboard.press("Control+d")
-    wait_until(lambda: len(outbox(page)) == 1)
     assert service.visit().doc == "d2"
+    wait_until(lambda: ['"bo"' in key for key in outbox(page)] == [True])
 
 
 def test_a_single_page_app_reports_by_plain_calls(page, intranet, service):

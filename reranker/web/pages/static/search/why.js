@@ -9,11 +9,13 @@ const NEGLIGIBLE = 0.005;
 // A signal belongs to the first family that fits its name. Each has words for and against a hit.
 const FAMILIES = [
   [/^engine_/, "The search engine rates it as a match", "The search engine ranked it low"],
+  [/^content_length/, "Documents of this length tend to help", "Documents of this length help less often"],
   [/^(title_|content)/, "Its title or text fits your words", "Its title and text fit your words less well"],
   [/^like_/, "It resembles documents that were useful", "It is unlike the documents that were useful"],
   [/^(utwi|fuzzy|thesis)/, "Your words have led people to it", "Your words have seldom led people to it"],
   [/^task_/, "It has helped people in this task", "It has seldom helped in this task"],
-  [/^own_/, "It has helped you before", "It has not helped you before"],
+  [/^topic_/, "It has helped with searches on this topic", "It has seldom helped with searches on this topic"],
+  [/^own_/, "It has helped you before", "Your earlier visits count against it"],
   [/^peer_/, "It has helped people who read what you read", "It has seldom helped people who read what you read"],
   [/query/, "It has helped with searches like this one", "It has seldom helped with searches like this one"],
   [/^(all_|lately)/, "It is widely read", "It is seldom found useful"],
