@@ -145,6 +145,11 @@ class Turn:
             experts=self._outcome.experts,
         )
 
+    def abandon(self, reason: str) -> None:
+        """The page is being served in the engine's order without us. If it is the first, the rest must follow it."""
+        if not self._request.start and self.reason != "mode_off":
+            self._save(Pin(None, reason, ()))
+
     def _plan(self, view: View) -> None:
         request, mode = self._request, view.state.mode_for(self._request.user)
         self._outcome.generation = view.generation.id

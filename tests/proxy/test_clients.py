@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import urllib3
 
 from tests.installation import Installation
+from tests.proxy.corpus import ndjson
 from tests.servers.packages import installed
 
 FRONT_ENDS = Path(__file__).parent / "clients"
@@ -47,3 +49,18 @@ def test_the_javascript_client_works(proxy_url, corpus_index, index_name, tmp_pa
     run("npm", "install", *quickly, "--prefix", tmp_path, "@elastic/elasticsearch@9", **paths)
     found = run("node", FRONT_ENDS / "front_end.cjs", proxy_url, corpus_index, index_name, **paths)
     assert json.loads(found) == EXPECTED
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_large_bodies_stream_both_ways_on_the_real_server(proxy_url, index_name, chunked):
+    def call(path, body):
+        headers = {"X-Reranker-Key": "secret", "Content-Type": "application/json"}
+        return urllib3.request(
+            "POST", f"{proxy_url}/{index_name}/{path}", body=body, headers=headers, timeout=60
+        ).json()
+
+    sources = [{"text": " " * 100_000, "number": number} for number in range(30)]
+    parts = [ndjson({"index": {}}, source) for source in sources]
+    assert not call("_bulk?refresh=true", iter(parts) if chunked else b"".join(parts))["errors"]
+    found = call("_search", json.dumps({"size": 30, "sort": "number"}))
+    assert [hit["_source"] for hit in found["hits"]["hits"]] == sources

@@ -263,6 +263,7 @@ def test_a_fault_of_ours_or_a_lost_redis_ends_in_the_clusters_answer(open_front,
         response = front.proxied(f"/{front.index}/_search", {"query": LEAVE})
     assert ids(response.json) == MATCHING[:10]
     assert 'desc="proxy_fault"' in response.headers["Server-Timing"]
+    assert ids(front.search(4)) == MATCHING[4:8]
     own_redis.stop()
     reply = front.search(4)
     assert ids(reply) == MATCHING[4:8]

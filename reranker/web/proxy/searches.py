@@ -11,6 +11,7 @@ from reranker.engines import skimming
 from reranker.engines.connection import JSON, Reply
 from reranker.engines.fields import source_id_field
 from reranker.engines.templates import Body
+from reranker.errors import Unavailable
 from reranker.events import MAX_QUERY_LENGTH, Name
 from reranker.service.paging import PageRequest, Turn
 from reranker.service.reranking import Options
@@ -78,6 +79,14 @@ class Searches:
 
     def answer(self, method: str, body: bytes) -> tuple[Reply, str]:
         """The reply, and its outcome. A multi-search counts as reranked if any of its searches was."""
+        try:
+            return self._answer(method, body)
+        except Exception as error:
+            for turn in () if isinstance(error, Unavailable) else self._turns:
+                turn.abandon("window_refused" if isinstance(error, PassThrough) else "ranking_fault")
+            raise
+
+    def _answer(self, method: str, body: bytes) -> tuple[Reply, str]:
         reply = self._many(body) if self._endpoint.multi else self._one(method, body)
         if reply.status != 200:
             return reply, "cluster_error"
