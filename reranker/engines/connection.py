@@ -82,7 +82,12 @@ class Connection:
         return Reply(response.status, response.headers, response.data)
 
     def stream(
-        self, method: str, target: str, body: bytes | Iterable[bytes] | None, headers: Mapping[str, str], timeout: float | None = None
+        self,
+        method: str,
+        target: str,
+        body: bytes | Iterable[bytes] | None,
+        headers: Mapping[str, str],
+        timeout: float | None = None,
     ) -> Response:
         """As `send`, with neither body held or inflated. Read the reply's `stream()`, then `release_conn()`."""
         return self._nodes.request(method, target, body, headers, timeout, stream=True)
