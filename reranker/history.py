@@ -19,6 +19,7 @@ from reranker.events import VISIT_SIGNALS, Event, Listed, Search, Visit
 SITTING = timedelta(minutes=30)  # A longer pause starts a new sitting.
 CLOCK_SKEW = timedelta(seconds=2)  # A browser's clock may put a visit just ahead of its search.
 WHOLE_SEARCHES = 50_000  # The blend is fitted on recent searches, so only they need all their hits.
+FIRST_PAGE = 10  # What is taken to have been shown, where a search does not say.
 LOOKED_AT = 20  # How far down a list counts as seen.
 
 chronological = attrgetter("time", "id")

@@ -60,7 +60,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Ranking and training
     method: Method = "auto"
     window: Annotated[int, Meta(ge=1, le=MAX_HITS)] = 100
-    exploration: Share = 0.05
+    exploration: Share = 0.1
     interleave: Share = 0.0
     half_life_days: Positive = 365.0
     term_rules: Path | None = None

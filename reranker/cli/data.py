@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 import click
 
@@ -108,16 +108,16 @@ def import_(site: Site, options: ReadOptions, files: Sequence[Path], ubi_indices
 def export(site: Site, format: Any, output: str) -> None:
     """Write out the whole journal, each search and visit once, in a form that `import` reads."""
     import gzip
-    import io
 
     from reranker.formats import write_events
     from reranker.service.importing import exported_events
 
     events = exported_events(site)
-    with click.open_file(output, "wb", lazy=True, atomic=output != "-") as file:
-        binary = gzip.GzipFile(fileobj=file, mode="wb") if output.endswith(".gz") else file
-        with io.TextIOWrapper(io.BufferedWriter(binary), "utf-8", newline="") as text:
-            count = write_events(events, text, format)
+    try:
+        with (gzip.open if output.endswith(".gz") else click.open_file)(output, "wt", encoding="utf-8") as file:
+            count = write_events(events, cast(TextIO, file), format)
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {output}: {error.strerror}") from error
     progress(f"Exported {count:,} events.")
 
 

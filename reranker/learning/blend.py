@@ -29,16 +29,14 @@ class Example:
 
 def fit_blend(examples: Sequence[Example]) -> Blend:
     """A visit is taken to fall on a hit in proportion to exp(score) times the chance that it was looked at."""
-    signals = np.concatenate([example.signals for example in examples])
-    looks = np.maximum(np.concatenate([example.case.examined for example in examples]), GLANCE)
-    gains = np.concatenate([_weighted_gains(example.case) for example in examples])
-    offsets = np.cumsum([0] + [len(example.signals) for example in examples])
+    signals, looks, gains, offsets = _stacked(examples)
+    looks = np.maximum(looks, GLANCE)
     # Knots go where the visited hits are, which is where the order matters.
     known = [column[column != 0] if column.any() else np.zeros(1) for column in signals[gains > 0].T]
     knots = np.array([np.quantile(values, (1 / 3, 2 / 3)) for values in known])
     # A signal with a small range needs a steep slope, so its slope is held less tightly.
     spreads = [np.std(np.append(values, np.zeros_like(values))) or 1 for values in known]
-    stiffness = np.clip(spreads, 0.1, 1)[:, None]
+    stiffness = np.clip(np.array(spreads), 0.1, 1)[:, None]
     design, prior = _design(signals, knots), np.array(PRIOR_BLEND.slopes)
 
     def loss(flat: Array) -> tuple[float, Array]:
@@ -53,6 +51,30 @@ def fit_blend(examples: Sequence[Example]) -> Blend:
     bounds = Bounds(least.ravel())
     fitted = minimize(loss, prior.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
     return Blend(knots.round(5).tolist(), fitted.x.reshape(prior.shape).round(4).tolist())
+
+
+def tempered_prior(examples: Sequence[Example]) -> Blend:
+    """The prior with its trust in evidence scaled down to what these visits bear out: to nothing, if they are noise."""
+    signals, looks, gains, offsets = _stacked(examples)
+    engine, prior = np.array(ENGINE_BLEND.slopes), np.array(PRIOR_BLEND.slopes)
+    design = (signals @ np.column_stack([engine[:, 0], (prior - engine)[:, 0]])).astype(np.float32)
+
+    def loss(scales: Array) -> tuple[float, Array]:
+        surprise, errors = _softmax_loss(design @ scales.astype(np.float32), looks, gains, offsets)
+        return surprise, errors @ design.astype(float)
+
+    _, trust = minimize(loss, np.ones(2), jac=True, method="L-BFGS-B", bounds=[(0, None), (0, 1)]).x
+    return Blend(PRIOR_BLEND.knots, (engine + trust * (prior - engine)).round(4).tolist())
+
+
+def _stacked(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array]:
+    """Every hit's signals, chance of a look and gain, and where each search's hits start."""
+    return (
+        np.concatenate([example.signals for example in examples]),
+        np.concatenate([example.case.examined for example in examples]),
+        np.concatenate([_weighted_gains(example.case) for example in examples]),
+        np.cumsum([0] + [len(example.signals) for example in examples]),
+    )
 
 
 def _weighted_gains(case: Case) -> Array:

@@ -6,15 +6,14 @@ from typing import Literal
 import numpy as np
 
 from reranker.evaluation.metrics import Lift, ndcg
-from reranker.learning.blend import Example, fit_blend
+from reranker.learning.blend import Example, fit_blend, tempered_prior
 from reranker.learning.holdout import Case
 from reranker.learning.sparse import Array
 from reranker.ranking.blend import ENGINE_BLEND, PRIOR_BLEND, Blend, blended
 from reranker.ranking.methods import best_first
 from reranker.report import Check
 
-ENOUGH_TO_FIT = 40  # Searches with a useful hit, one person's repeats counting once.
-ENOUGH_TO_JUDGE = 100
+ENOUGH = 80  # Searches with a useful hit, one person's repeats counting once.
 PROOF = 3  # Standard errors. Training runs again and again, so a lift that chance gives now and then will not do.
 FOLDS = 3
 
@@ -31,14 +30,16 @@ def choose_blend(examples: Sequence[Example]) -> tuple[Blend, Check]:
         lift = Lift.of(qualities - engine, weights)
         return lift, Check(name, len(examples), before, before + lift.mean, lift)
 
-    prior, prior_check = check("prior", _qualities(PRIOR_BLEND, examples))
-    if weights.sum() >= ENOUGH_TO_FIT:
+    enough = weights.sum() >= ENOUGH
+    cautious = tempered_prior(examples) if enough else PRIOR_BLEND
+    prior, prior_check = check("prior", _qualities(cautious, examples))
+    if enough:
         fitted, fitted_check = check("fitted", _cross_validated(examples))
         if fitted.mean > max(PROOF * fitted.error, prior.mean - fitted.error):
             return fit_blend(examples), fitted_check
-    if prior.high < 0 or (weights.sum() >= ENOUGH_TO_JUDGE and prior.mean < prior.error):
+    if prior.high < 0 or (enough and prior.mean <= prior.error):
         return ENGINE_BLEND, check("engine", engine)[1]
-    return PRIOR_BLEND, prior_check
+    return cautious, prior_check
 
 
 def quality(case: Case, scores: Array) -> float:

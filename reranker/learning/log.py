@@ -11,12 +11,11 @@ from scipy.sparse import csr_array
 
 from reranker.documents import document_key, listed_keys
 from reranker.events import Search
-from reranker.history import LOOKED_AT, WHOLE_SEARCHES, History
+from reranker.history import FIRST_PAGE, LOOKED_AT, WHOLE_SEARCHES, History
 from reranker.learning.sparse import Array, Matrix
 from reranker.ranking.recent import TrainedVisits
 from reranker.ranking.relevance import observations
 
-FIRST_PAGE = 10  # What is taken to have been shown, where a search does not say.
 ANONYMOUS = -1
 
 

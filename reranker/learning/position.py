@@ -38,8 +38,8 @@ def learn_steepness(log: Log, query: Array, discount: Array) -> float:
     shape = pair.max(initial=0) + 1, LOOKED_AT
     weight = discount[first][rows]
     showings, openings = tally(pair, position, weight, shape), tally(pair, position, weight * opened, shape)
-    whole = (csr_array(matrix.sum(axis=0)[None]) for matrix in (showings, openings))
-    fall_off = _likeliest(*whole, USUAL_FALL_OFF, FALL_OFF_SPREAD, most=3)
+    all_showings, all_openings = (csr_array(matrix.sum(axis=0)[None]) for matrix in (showings, openings))
+    fall_off = _likeliest(all_showings, all_openings, USUAL_FALL_OFF, FALL_OFF_SPREAD, most=3)
     moved = np.flatnonzero((np.diff(showings.indptr) > 1) & (openings.sum(axis=1) > 0))
     return _likeliest(showings[moved], openings[moved], PRIOR_SHARE * fall_off, PRIOR_SPREAD, most=fall_off)
 

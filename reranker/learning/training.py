@@ -47,6 +47,7 @@ def train(feedback: Feedback, settings: Settings) -> tuple[Trained, Report]:
     term_rules = load_rules(settings.term_rules or TERM_WEIGHT_RULES)
     model = Model(
         language=settings.language,
+        visits=len(log.visits),
         completions=corpus.completions,
         collections=sorted({split_key(doc)[0] for doc in log.docs}),
         tasks=log.tasks,

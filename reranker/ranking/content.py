@@ -1,6 +1,7 @@
 """The signals that compare a hit's words: with the query, and with what has proved useful."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reranker.compiled import kernel
 from reranker.ranking.records import ASKER, Doc, Person, Term, number, part, total_size
@@ -116,7 +117,7 @@ def _leaders(useful: Floats) -> Floats:
 
 
 @kernel
-def _gather(slots: Table, centres: Floats, centre: int, vector: Vector, scale: float) -> None:
+def _gather(slots: Table, centres: NDArray[np.float32], centre: int, vector: Vector, scale: float) -> None:
     for entry in vector:
         slot = slot_of(slots, entry.key)
         slots[slot].key = entry.key

@@ -2,11 +2,12 @@
 
 from random import Random
 
+from reranker.history import FIRST_PAGE
 from reranker.ranking.ranker import Evidence
 from reranker.ranking.visits import exposures
 
-UNTOUCHED, FIRST_PAGE, DEPTH = 5, 10, 40
-NEVER_SHOWN = 0.05
+UNTOUCHED, DEPTH = 5, 40
+NEVER_SHOWN = 0.05  # About what one showing low on the page is expected to bring.
 
 
 def explore(order: list[int], evidence: Evidence, chance: Random) -> list[int]:
@@ -15,7 +16,7 @@ def explore(order: list[int], evidence: Evidence, chance: Random) -> list[int]:
     if not candidates:
         return order
     shown = exposures(evidence.entries, evidence.docs)
-    weights = [1 / ((NEVER_SHOWN + shown[hit]) * rank) for rank, hit in enumerate(candidates, start=FIRST_PAGE)]
+    weights = [((NEVER_SHOWN + shown[hit]) * rank) ** -2 for rank, hit in enumerate(candidates, start=FIRST_PAGE)]
     (lifted,) = chance.choices(candidates, weights)
     explored = [hit for hit in order if hit != lifted]
     explored.insert(chance.randrange(UNTOUCHED, FIRST_PAGE), lifted)

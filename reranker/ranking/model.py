@@ -12,6 +12,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     """The defaults are those of a site that has not been trained."""
 
     language: str
+    visits: int = 0  # How many it learned from.
     completions: dict[str, str] = {}  # See `query.py`.
     collections: list[str] = []  # Those that there is evidence about.
     tasks: list[str] = []

@@ -16,6 +16,7 @@ from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NOBODY, Asker
 from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
+from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
 from reranker.ranking.thesis import heaviest_task
 from reranker.ranking.vectors import Floats, Integers
@@ -122,7 +123,9 @@ class Evidence:
         ]
 
     def _votes(self, naming: Naming) -> tuple[Integers, Floats]:
-        return vote(self.entries, self.docs, self.engine_scores, 0.0 if naming.authors_only else 1.0)
+        """A hit's vote grows with its score, and with how useful it has been in the task."""
+        weights = self.engine_scores * (1 + self.signals[:, Signal.TASK_VISITS])
+        return vote(self.entries, self.docs, weights, 0.0 if naming.authors_only else 1.0)
 
     def _tree(self, naming: Naming) -> dict[int, tuple[float, dict[int, float]]]:
         if naming.authors_only:  # The tree is made of what people searched for and read.

@@ -12,7 +12,7 @@ import msgspec
 from reranker.documents import Hit, as_listed, shared_collection
 from reranker.errors import RerankerError
 from reranker.events import Search, Team
-from reranker.history import LOOKED_AT
+from reranker.history import FIRST_PAGE
 from reranker.ranking.experts import Expert, Naming
 from reranker.ranking.explanation import Explanation, explain
 from reranker.ranking.exploration import explore
@@ -86,7 +86,7 @@ class Reranking:
             return outcome
         return Outcome(range(len(ask.docs)), "mode_off" if self._reader.state.mode == "off" else reason, ask.task)
 
-    def log(self, ask: Ask, options: Options, outcome: Outcome, shown: int = LOOKED_AT) -> str | None:
+    def log(self, ask: Ask, options: Options, outcome: Outcome, shown: int = FIRST_PAGE) -> str | None:
         """Log a search whose first so many hits were shown, and return its id, unless it is to leave no trace."""
         if not options.log or outcome.reason == "mode_off":
             return None
@@ -134,7 +134,7 @@ class Reranking:
             outcome.task, outcome.scores = evidence.task, scores.round(6).tolist()
             outcome.order = order = best_first(scores).tolist()
             if options.log and view.generation.id and not options.method:
-                outcome.order, outcome.teams = self._experiment(order, evidence, view.generation.id)
+                outcome.order, outcome.teams = self._experiment(order, evidence)
             if options.explain:
                 outcome.explanations = explain(evidence, method, scores.tolist())
             if options.experts and (naming := self.naming(view)):
@@ -142,10 +142,10 @@ class Reranking:
                 outcome.experts = name(naming, options.experts)
         return outcome
 
-    def _experiment(self, order: list[int], evidence: Evidence, generation: str) -> tuple[list[int], Sequence[Team]]:
-        """Chance is drawn from the person, query and generation, so asking again gives the same order."""
+    def _experiment(self, order: list[int], evidence: Evidence) -> tuple[list[int], Sequence[Team]]:
+        """Chance is drawn from the person, query and model, so asking again gives the same order."""
         ask, settings = evidence.ask, self._settings
-        seed = crc32(f"{generation} {ask.user} {ask.query}".encode())
+        seed = crc32(f"{evidence.ranker.model.visits} {ask.user} {ask.query}".encode())
         if (draw := seed / 2**32) < settings.interleave:
             return team_draft(range(len(order)), order, Random(seed))
         return explore(order, evidence, Random(seed)) if 1 - draw <= settings.exploration else order, ()

@@ -1,0 +1,42 @@
+"""Training and ranking with no stores."""
+
+import time
+
+import msgspec
+
+from reranker.events import Event, seal
+from reranker.history import History
+from reranker.learning.feedback import Feedback
+from reranker.learning.log import Log
+from reranker.learning.training import train
+from reranker.ranking.methods import METHODS, best_first
+from reranker.ranking.ranker import Ask, Evidence, Ranker
+from reranker.settings import Settings
+from tests.worker import IDS
+
+
+def history_of(events):
+    return History.of(seal(msgspec.convert(event, Event), None)[1] for event in events)
+
+
+def feedback_of(events, documents=(), **settings):
+    keyed = [(f"documents/{document['id']}", document) for document in documents]
+    return Feedback.of(Log.of(history_of(events), "documents", time.time()), lambda _: keyed, Settings(**settings))
+
+
+class Learned:
+    def __init__(self, events, documents=(), **settings):
+        self.trained, self.report = train(feedback_of(events, documents, **settings), Settings(**settings))
+        self.ranker = Ranker(self.trained.model)
+
+    def evidence(self, query="parental leave", ids=IDS, scores=None, **context):
+        ask = Ask(
+            query, [f"documents/{id}" for id in ids], scores or [8 - rank / 10 for rank in range(len(ids))], **context
+        )
+        return Evidence(self.ranker, ask, self.trained.read)
+
+    def scores(self, query="parental leave", ids=IDS, method="auto", **context):
+        return dict(zip(ids, METHODS[method](self.evidence(query, ids, **context)).tolist(), strict=True))
+
+    def order(self, query="parental leave", ids=IDS, method="auto", **context):
+        return [ids[hit] for hit in best_first(METHODS[method](self.evidence(query, ids, **context)))]

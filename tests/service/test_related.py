@@ -1,0 +1,52 @@
+import pytest
+
+from tests.worker import at
+
+DOCUMENTS = [
+    {"id": "leave", "title": "Parental leave policy", "body": "leave for new parents", "type": "policy", "team": "all"},
+    {"id": "form", "title": "Parental leave form", "body": "apply for leave", "type": "form", "team": "all"},
+    {"id": "secret", "title": "Parental leave disputes", "body": "leave cases", "type": "policy", "team": "legal"},
+    {"id": "payroll", "title": "Payroll calendar", "body": "salary dates", "type": "policy", "team": "all"},
+    {"id": "claim", "title": "Salary advance", "body": "salary dates", "type": "form", "team": "all"},
+]
+
+
+@pytest.fixture
+def site(worker):
+    worker.site.engine.index(DOCUMENTS)
+    worker.report(*({"type": "visit", "time": at(step), "user": user, "doc": doc}
+                    for user, after in (("bo", "payroll"), ("cy", "form"), ("di", "secret"))
+                    for step, doc in enumerate(["leave", after])))  # fmt: skip
+    worker.train()
+    return worker
+
+
+def related(worker, **parameters):
+    hits = worker.call("GET", "/_rerank/related", query_string={"doc": "leave"} | parameters)["hits"]
+    return {hit["_id"]: hit["_engines"] for hit in hits}
+
+
+def test_each_document_says_which_engines_proposed_it(site):
+    found = related(site, filter='{"term": {"team": "all"}}')
+    assert list(found.items()) == [("form", ["content", "clickstream"]), ("payroll", ["clickstream"])]
+
+
+def test_a_document_added_a_moment_ago_has_neighbours(site):
+    site.site.engine.index([{"id": "new", "title": "Salary dates", "body": "payroll"}])
+    assert set(related(site, doc="new")) == {"payroll", "claim"}
+
+
+def test_a_saved_profile_brings_in_the_knowledge_engine_and_shapes_searches(site):
+    profile = {"description": "salary dates", "wanted": {"type": "form"}, "default": True}
+    site.call("PUT", "/_rerank/users/ana/profiles/pay", profile)
+    found = related(site, user="ana")
+    assert (found["claim"], found["payroll"]) == (["knowledge"], ["clickstream", "knowledge"])
+    for method in "auto", "knowledge":
+        assert site.order("anything", ["payroll", "claim"], user="ana", method=method) == ["claim", "payroll"]
+    assert site.order("anything", ["payroll", "claim"], user="eve") == ["payroll", "claim"]
+
+
+def test_clickstream_and_fusion_follow_the_persons_sitting(site):
+    site.report({"type": "visit", "user": "ana", "doc": "leave"})
+    assert site.order("x", ["claim", "payroll"], user="ana", method="clickstream") == ["payroll", "claim"]
+    assert site.order("x", ["claim", "payroll", "form"], user="ana", method="fusion") == ["form", "payroll", "claim"]
