@@ -13,6 +13,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
+def long_kernel(function: Function) -> Function:
+    """A kernel that runs long enough to be worth giving up the GIL for, so that another request can go on."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+
+
 def inlined(function: Function) -> Function:
     """A kernel for inner loops, where a call that passes arrays would cost more than its work."""
     return cast(Function, numba.njit(cache=True, error_model="numpy", inline="always")(function))

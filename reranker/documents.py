@@ -1,6 +1,7 @@
 """Documents, and the key that names one: its collection and id."""
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from reranker.events import Listed
@@ -35,5 +36,4 @@ def as_listed(keys: Iterable[str], collection: str | None) -> list[Listed]:
     """The inverse of `listed_keys`, given the keys' `shared_collection`."""
     if collection is None:
         return [split_key(key) for key in keys]
-    prefix = len(collection) + 1
-    return [key[prefix:] for key in keys]
+    return list(map(itemgetter(slice(len(collection) + 1, None)), keys))

@@ -137,8 +137,8 @@ def in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def seal(event: AnyEvent, now: datetime) -> tuple[str, AnyEvent]:
-    """The event's fingerprint, and the event with its time and id filled in.
+def seal(event: AnyEvent, now: datetime) -> tuple[str, AnyEvent, bytes]:
+    """The event's fingerprint, the event with its time and id filled in, and the JSON of that.
 
     The fingerprint is taken first, so that a retry of an event without a time is seen to be the same event.
     """
@@ -146,9 +146,10 @@ def seal(event: AnyEvent, now: datetime) -> tuple[str, AnyEvent]:
         event = replace(event, time=in_utc(event.time))
     if isinstance(event, Visit) and event.rated_at:
         event = replace(event, rated_at=in_utc(event.rated_at))
-    fingerprint = digest(encode_event(event))
+    given = encode_event(event)
+    fingerprint, sealed = digest(given), event
     if event.time is None:
-        event = replace(event, time=now)
-    if isinstance(event, Search | Visit) and event.id is None:
-        event = replace(event, id=fingerprint)
-    return fingerprint, event
+        sealed = replace(sealed, time=now)
+    if isinstance(event, (Search, Visit)) and event.id is None:
+        sealed = replace(sealed, id=fingerprint)
+    return fingerprint, sealed, given if sealed is event else encode_event(sealed)

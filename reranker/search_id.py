@@ -4,9 +4,9 @@ Searches are logged from a buffer, and a visit may reach another worker first, o
 With the context in the id, the visit needs neither the journal nor the cache to know its user, query and task.
 """
 
-import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from datetime import UTC, datetime
+from random import randbytes
 
 import msgspec
 
@@ -20,7 +20,7 @@ _decode = msgspec.msgpack.Decoder(_Context).decode
 
 
 def new_search_id(search: Search) -> str:
-    context = os.urandom(6), search.time, search.user, search.task, search.query, search.collection, search.synthetic
+    context = randbytes(6), search.time, search.user, search.task, search.query, search.collection, search.synthetic
     return PREFIX + urlsafe_b64encode(_encode(context)).decode().rstrip("=")
 
 

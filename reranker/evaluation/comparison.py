@@ -9,8 +9,9 @@ from reranker.evaluation.interleaving import Contest
 from reranker.evaluation.metrics import BANDS, DEPTH, Floats, Lift, average_precision, ndcg, rank_bands
 from reranker.evaluation.trials import Judged, Trial
 from reranker.ranking.experts import Naming
-from reranker.ranking.methods import METHODS, best_first
+from reranker.ranking.methods import METHODS
 from reranker.ranking.ranker import Evidence, Ranker
+from reranker.ranking.vectors import best_first
 from reranker.settings import Method
 
 EXPERTS_LISTED = 100

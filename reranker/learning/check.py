@@ -10,11 +10,13 @@ from reranker.learning.blend import Example, fit_blend, tempered_prior
 from reranker.learning.holdout import Case
 from reranker.learning.sparse import Array
 from reranker.ranking.blend import ENGINE_BLEND, PRIOR_BLEND, Blend, blended
-from reranker.ranking.methods import best_first
+from reranker.ranking.vectors import best_first
 from reranker.report import Check
 
 ENOUGH = 80  # Searches with a useful hit, one person's repeats counting once.
-PROOF = 3  # Standard errors. Training runs again and again, so a lift that chance gives now and then will not do.
+# Standard errors. Training runs again and again, so chance gets many tries, and folds that learn from each other
+# vary more than their standard error says.
+PROOF = 4
 FOLDS = 3
 
 

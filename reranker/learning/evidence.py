@@ -31,11 +31,24 @@ from reranker.learning.sparse import (
 from reranker.learning.topics import learn_topics
 from reranker.learning.utwi import TermRows, learn_utwi
 from reranker.learning.weights import fading
-from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, TOPIC, USEFUL_DOCS, Doc, Person, Term, TermPeople, Topic
+from reranker.ranking.records import (
+    PERSON,
+    TERM,
+    TERM_PEOPLE,
+    TOPIC,
+    USEFUL_DOCS,
+    Doc,
+    Person,
+    Term,
+    TermPeople,
+    Topic,
+    find_key,
+)
 from reranker.ranking.tasks import NO_TASK
 
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
-QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 48, 16, 48, 64, 24, 128, 50
+QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 32, 12, 48, 64, 24, 128, 50
+PASSED_OVER = 4  # A document is shown far more often than it is opened. One entry in so many may be for that alone.
 ACTIVITY_HALF_LIFE_DAYS = 15
 
 
@@ -77,7 +90,7 @@ class Tallies:
             Doc.TOTALS: _whole_rows(np.hstack([total.toarray() for total in totals])),
             Doc.QUERY_TERMS: run_together(query_useful, self.queries),
             Doc.QUERY_USEFUL: refill(query_useful, query_useful.data, term_counts),
-            Doc.QUERY_VISITS: refill(query_visits, query_visits.data, self._latest_visitors(query_visits)),
+            Doc.QUERY_VISITS: query_visits,
             Doc.QUERY_EXPECTED: query_expected,
             Doc.TOPIC_USEFUL: topic_useful,
             Doc.TOPIC_VISITS: topic_visits,
@@ -104,10 +117,14 @@ class Tallies:
 
     def _people(self) -> Packed:
         docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, DOCS)
+        finds = tally(
+            self.visits.user, find_key(self.visits.doc, self.feedback.query), self.useful, (docs.shape[0], 2**31)
+        )
         tasks = tally(self.visits.user, self.visits.task, self.weight, (docs.shape[0], len(self.feedback.log.tasks)))
         parts = {
             Person.PROFILE: heaviest(self.profiles.user, DOCS),
             Person.DOCS: docs,
+            Person.FINDS: heaviest(finds, 2 * DOCS),
             Person.CONTENT: self._content_of(docs),
             Person.TASKS: heaviest(shares(tasks, slack=2), TOPICS),
         }
@@ -157,7 +174,9 @@ class Tallies:
         visits = self._by_doc(group, self.weight, groups)
         searches = tally(self.visits.search, group, self.weight, (self._attention.shape[0], groups))
         expected = (self._attention.T.tocsr() @ searches) * self.feedback.mean_relevance
-        pattern = heaviest(visits + expected, kept)
+        known = visits + expected
+        pattern = heaviest(aligned(visits, known), kept)
+        pattern += heaviest(known - aligned(visits, known), -(-kept // PASSED_OVER))
         useful = self._by_doc(group, self.useful, groups)
         return aligned(pattern, useful), aligned(pattern, visits), aligned(pattern, expected)
 
@@ -166,14 +185,6 @@ class Tallies:
         """Search by document: the share of the search's visits that position alone would bring it."""
         shown = widened(self.feedback.log.shown, len(self.corpus.docs))
         return shares(refill(shown, examination(shown.data, self.feedback.steepness)))
-
-    def _latest_visitors(self, queries: Matrix) -> Array:
-        """For each of these (document, query) entries, who came last: -1 for nobody, or someone anonymous."""
-        doc, query = self.visits.doc[::-1], self.feedback.query[::-1]
-        _, latest = np.unique(doc * queries.shape[1] + query, return_index=True)
-        people = tally(doc[latest], query[latest], self.visits.user[::-1][latest] + 1, queries.shape)
-        visitors: Array = aligned(queries, people).data.astype(np.int32) - 1
-        return visitors
 
     def _readers(self) -> Matrix:
         """People who have been active lately are the likelier to answer."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from reranker.compiled import kernel
 from reranker.ranking.records import Doc, TermPeople, joined, number, part, total_size
-from reranker.ranking.vectors import Floats, Integers, Vector, add, get, new_table
+from reranker.ranking.signals import Signal
+from reranker.ranking.vectors import Floats, Integers, Vector, add, best_first, get, new_table
 
 MIN_DOCUMENTS = 2  # With one, naming a person would tell what they read.
 VOTING_HITS = 100
@@ -34,8 +35,8 @@ class Naming(msgspec.Struct, frozen=True):
 
 
 @kernel
-def vote(entries: Vector, docs: Integers, scores: Floats, reading: float) -> tuple[Integers, Floats]:
-    """The people with evidence on enough distinct hits, and their shares of the whole vote."""
+def vote(entries: Vector, docs: Integers, signals: Floats, reading: float) -> tuple[Integers, Floats]:
+    """The people with evidence on enough distinct hits, best first, and their shares of the whole vote."""
     docs = docs[:VOTING_HITS]
     size = total_size(entries, docs, Doc.READERS) + total_size(entries, docs, Doc.AUTHORS)
     places, voted = new_table(size), new_table(len(docs))
@@ -46,13 +47,15 @@ def vote(entries: Vector, docs: Integers, scores: Floats, reading: float) -> tup
         if number(entries, doc) < 0 or get(voted, number(entries, doc)):
             continue
         add(voted, number(entries, doc), 1.0)
+        # A hit's vote grows with its score, and with how useful it has been in the task.
+        weight = (signals[hit, Signal.ENGINE_SCORE] * (1 + signals[hit, Signal.TASK_VISITS])) ** 2
         for evidence, worth in (Doc.READERS, reading), (Doc.AUTHORS, AUTHORSHIP):
             for entry in part(entries, doc, evidence) if worth else entries[:0]:
                 place = int(get(places, entry.key)) - 1
                 if place < 0:
                     place, people[count], count = count, entry.key, count + 1
                     add(places, entry.key, float(count))
-                votes[place] += scores[hit] ** 2 * worth * entry.value
+                votes[place] += weight * worth * entry.value
                 documents[place] += last_hit[place] != hit + 1
                 last_hit[place] = hit + 1
     known, whole = 0, 0.0
@@ -62,7 +65,8 @@ def vote(entries: Vector, docs: Integers, scores: Floats, reading: float) -> tup
             whole += votes[place]
     for place in range(known):
         votes[place] /= max(whole, 1e-30)
-    return people[:known], votes[:known]
+    best = best_first(votes[:known])
+    return people[best], votes[best]
 
 
 def task_tree(records: Iterable[bytes], eligible: Container[int]) -> dict[int, tuple[float, dict[int, float]]]:

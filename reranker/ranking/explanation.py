@@ -1,5 +1,7 @@
 """Why each hit scored as it did: signal by signal, with the fuzzy rules that fired."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
@@ -30,7 +32,7 @@ class Explanation(msgspec.Struct, frozen=True):
     rules: list[Firing]
 
 
-def explain(evidence: Evidence, method: str, scores: list[float]) -> list[Explanation]:
+def explain(evidence: Evidence, method: str, scores: Sequence[float]) -> list[Explanation]:
     """One for each hit, in the engine's order. A method other than `auto` is its own one signal."""
     if method == "auto":
         values = all_signals(evidence)

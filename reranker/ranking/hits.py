@@ -16,8 +16,11 @@ def count_pinned(scores: Sequence[float | None]) -> int:
 def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:
     """The hits in an order, with their scores dealt out again so that they still descend, and still fit hits beyond."""
     ordered = [hits[place] for place in order]
-    scored = [hit for hit in ordered if hit.get("_score") is not None]
-    for hit, score in zip(scored, sorted([hit["_score"] for hit in scored], reverse=True), strict=True):
+    scored, scores = ordered, [hit.get("_score") for hit in hits]
+    if not all(scores):
+        scored = [hit for hit in ordered if hit.get("_score") is not None]
+        scores = [score for score in scores if score is not None]
+    for hit, score in zip(scored, sorted(scores, reverse=True), strict=True):  # type: ignore[type-var]
         hit["_score"] = score
     return ordered
 

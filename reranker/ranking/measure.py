@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.compiled import kernel, long_kernel
 from reranker.ranking.content import measure_content
 from reranker.ranking.records import Term, number, part
 from reranker.ranking.signals import SIGNAL_COUNT, Signal
@@ -12,7 +12,7 @@ from reranker.ranking.vectors import Floats, Integers, Table, Vector, add, new_t
 from reranker.ranking.visits import measure_groups, measure_queries
 
 
-@kernel
+@long_kernel
 def measure(
     entries: Vector,
     terms: Integers,

@@ -13,15 +13,10 @@ from reranker.ranking.ranker import Evidence
 from reranker.ranking.records import TOPIC, joined
 from reranker.ranking.signals import Signal
 from reranker.ranking.thesis import utwi_weights
-from reranker.ranking.vectors import Floats, Integers
+from reranker.ranking.vectors import Floats, best_first
 from reranker.settings import Method
 
 PROPOSALS = 10  # How many documents each engine puts forward for fusion.
-
-
-def best_first(scores: Floats) -> Integers:
-    """Ties keep the engine's order."""
-    return (-scores).argsort(kind="stable")
 
 
 def auto(evidence: Evidence) -> Floats:

@@ -16,7 +16,6 @@ from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NOBODY, Asker
 from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
-from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
 from reranker.ranking.thesis import heaviest_task
 from reranker.ranking.vectors import Floats, Integers
@@ -106,9 +105,7 @@ class Evidence:
 
     def experts(self, naming: Naming, count: int) -> list[Expert]:
         people, shares = self._votes(naming)
-        return self._named(
-            ((people[place], shares[place]) for place in (-shares).argsort(kind="stable")), naming, count
-        )
+        return self._named(zip(people, shares, strict=True), naming, count)
 
     def thesis_experts(self, naming: Naming, count: int) -> list[Expert]:
         """By task weight times person weight, in the given task or else the heaviest."""
@@ -123,9 +120,7 @@ class Evidence:
         ]
 
     def _votes(self, naming: Naming) -> tuple[Integers, Floats]:
-        """A hit's vote grows with its score, and with how useful it has been in the task."""
-        weights = self.engine_scores * (1 + self.signals[:, Signal.TASK_VISITS])
-        return vote(self.entries, self.docs, weights, 0.0 if naming.authors_only else 1.0)
+        return vote(self.entries, self.docs, self.signals, 0.0 if naming.authors_only else 1.0)
 
     def _tree(self, naming: Naming) -> dict[int, tuple[float, dict[int, float]]]:
         if naming.authors_only:  # The tree is made of what people searched for and read.

@@ -15,6 +15,7 @@ import numpy as np
 from reranker.compiled import kernel
 from reranker.ranking.vectors import ENTRY, VACANT, Integers, Vector
 
+Number = TypeVar("Number", int, Integers)
 Value = TypeVar("Value")
 Read = Callable[[Sequence[str]], list[bytes]]  # Records by key, with ABSENT for those that don't exist.
 
@@ -28,7 +29,7 @@ class Doc(IntEnum):
     TOTALS = auto()  # Total: amount, in that order
     QUERY_TERMS = auto()  # term: weight, for one past query after another
     QUERY_USEFUL = auto()  # how many terms that query has: its useful visits
-    QUERY_VISITS = auto()  # who last came by that query: its visits
+    QUERY_VISITS = auto()  # that query: its visits
     QUERY_EXPECTED = auto()  # for that query, the useful visits expected at the positions where it was shown
     TOPIC_USEFUL = auto()  # topic or task: useful visits
     TOPIC_VISITS = auto()
@@ -55,6 +56,7 @@ class Term(IntEnum):
 class Person(IntEnum):
     PROFILE = auto()  # term: its weight in the person's fuzzy profile
     DOCS = auto()  # document: useful visits
+    FINDS = auto()  # `find_key` of a document and the query that led to it: useful visits
     CONTENT = auto()
     TASKS = auto()  # task: its share of the person's visits
 
@@ -121,6 +123,12 @@ def total_size(entries: Vector, starts: Integers, which: IntEnum) -> int:
     for start in starts:
         size += len(part(entries, start, which))
     return size
+
+
+@kernel
+def find_key(doc: Number, query: Number) -> Number:
+    """A hash, which need only tell one person's few hundred pairs apart."""
+    return (doc * 1_000_003 + query) & 0x7FFFFFFF
 
 
 def unpacked(record: bytes, decoder: "msgspec.msgpack.Decoder[Value]") -> Value | None:

@@ -89,3 +89,9 @@ def heaviest(table: Table) -> int:
         if entry.value > value or (entry.value == value and entry.key < key):
             key, value = entry.key, entry.value
     return key
+
+
+@kernel
+def best_first(scores: Floats) -> Integers:
+    """Ties keep their order. Compiled, because numpy's own sort would hand the GIL to another thread."""
+    return np.argsort(-scores, kind="mergesort")

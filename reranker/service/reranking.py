@@ -18,8 +18,9 @@ from reranker.ranking.explanation import Explanation, explain
 from reranker.ranking.exploration import explore
 from reranker.ranking.hits import count_pinned, rearranged
 from reranker.ranking.interleaving import team_draft
-from reranker.ranking.methods import METHODS, best_first
+from reranker.ranking.methods import METHODS
 from reranker.ranking.ranker import Ask, Evidence
+from reranker.ranking.vectors import best_first
 from reranker.search_id import new_search_id
 from reranker.service.reading import Reader, View
 from reranker.service.recording import Recorder
@@ -131,12 +132,12 @@ class Reranking:
         else:
             evidence, method = view.evidence(), options.method or self._settings.method
             scores = METHODS[method](evidence)
-            outcome.task, outcome.scores = evidence.task, scores.round(6).tolist()
+            outcome.task, outcome.scores = evidence.task, scores.tolist()
             outcome.order = order = best_first(scores).tolist()
             if options.log and view.generation.id and not options.method:
                 outcome.order, outcome.teams = self._experiment(order, evidence)
             if options.explain:
-                outcome.explanations = explain(evidence, method, scores.tolist())
+                outcome.explanations = explain(evidence, method, outcome.scores)
             if options.experts and (naming := self.naming(view)):
                 name = evidence.thesis_experts if method == "thesis" else evidence.experts
                 outcome.experts = name(naming, options.experts)

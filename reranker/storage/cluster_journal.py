@@ -49,7 +49,7 @@ class ClusterJournal:
 
     def append(self, events: Iterable[Event]) -> int:
         now = datetime.now(UTC)
-        return self._write(_creation(*seal(event, now)) for event in events)
+        return self._write(_creation(*seal(event, now)[:2]) for event in events)
 
     def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
         kinds = _of_kind(kind) if kind else _of_kind(*KINDS)

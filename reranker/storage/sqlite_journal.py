@@ -23,7 +23,6 @@ from reranker.events import (
     Feedback,
     TaskProfile,
     decode_event,
-    encode_event,
     in_utc,
     seal,
 )
@@ -210,7 +209,7 @@ def _keys(texts: Iterable[str]) -> str:
 def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime) -> int:
     cells: list[object] = []
     for unsealed in events:
-        fingerprint, event = seal(unsealed, now)
+        fingerprint, event, content = seal(unsealed, now)
         user, search = user_and_search(event)
         cells += (
             _key(search or fingerprint),
@@ -218,7 +217,7 @@ def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime) 
             _key(user) if user else NOBODY,
             KINDS[type(event)],
             event.timestamp,
-            bytearray(encode_event(event)),  # sqlite3 looks for an adapter for bytes, which costs more than a copy.
+            bytearray(content),  # sqlite3 looks for an adapter for bytes, which costs more than a copy.
         )
     rows = padded(len(events))
     return connection.execute(_insert_statement(rows), [*cells, *NO_ROW * (rows - len(events))]).rowcount

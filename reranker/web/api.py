@@ -8,7 +8,6 @@ from reranker.engines.engine import Access, Filter, TextSearch
 from reranker.errors import Forbidden, InvalidInput, TooLarge
 from reranker.events import Event, Feedback, Search, Visit, digest, encode_event
 from reranker.formats import parse_events
-from reranker.ranking.ranker import Ask
 from reranker.search_id import named_search, search_from_id
 from reranker.service.reranking import Options
 from reranker.service.service import Service
@@ -16,7 +15,16 @@ from reranker.storage.journal import Journal
 from reranker.web import schemas
 from reranker.web.access import Caller, Gate, Right
 from reranker.web.limits import MAX_BODY, MAX_BROWSER_BODY, MAX_BROWSER_EVENTS, MAX_EVENTS, EventRate, check_depth
-from reranker.web.messages import body, converted, decoded, note_outcome, note_synthetic, parameters, raw_body, reply
+from reranker.web.messages import (
+    body,
+    decoded,
+    note_outcome,
+    note_synthetic,
+    options_of,
+    parameters,
+    raw_body,
+    reply,
+)
 
 
 def api(service: Service, gate: Gate) -> Blueprint:
@@ -25,26 +33,6 @@ def api(service: Service, gate: Gate) -> Blueprint:
 
     def access(caller: Caller, filter: str | None) -> Access:
         return gate.access(request.environ, caller, decoded(filter, Filter, "filter") if filter else None)
-
-    @routes.post("")
-    def rerank() -> Response:
-        gate.admit(request.environ, Right.ANYONE)
-        asked = body(schemas.RerankRequest)
-        scores = [hit.score for hit in converted(asked.hits, list[schemas.HitFields], "`hits`")]
-        ask = Ask(asked.query, service.site.engine.keys(asked.hits), scores, asked.user, asked.task)
-        options = _options(asked)
-        outcome = service.reranking.rank(ask, options)
-        note_outcome(outcome.reason)
-        return reply(
-            schemas.RerankReply(
-                search_id=service.reranking.log(ask, options, outcome),
-                reranked=not outcome.reason,
-                reason=outcome.reason,
-                task=outcome.task,
-                hits=outcome.apply(asked.hits),
-                experts=outcome.experts,
-            )
-        )
 
     @routes.post("/search")
     def search() -> Response:
@@ -63,7 +51,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
             params=asked.params,
         )
         rights = gate.access(request.environ, caller, asked.filter)
-        page = service.searching.search(search, caller.acting_as(asked.user), asked.task, _options(asked), rights)
+        page = service.searching.search(search, caller.acting_as(asked.user), asked.task, options_of(asked), rights)
         note_outcome(page.reason)
         return reply(page)
 
@@ -104,14 +92,6 @@ def api(service: Service, gate: Gate) -> Blueprint:
         return reply(schemas.TokenReply(gate.token(asked.user, asked.filter), settings.token_seconds))
 
     return routes
-
-
-def _options(asked: schemas.Asking) -> Options:
-    if asked.synthetic:
-        note_synthetic()
-    return Options(
-        method=asked.method, experts=asked.experts, explain=asked.explain, log=asked.log, synthetic=asked.synthetic
-    )
 
 
 def _body_limit(caller: Caller) -> int:

@@ -15,6 +15,7 @@ from reranker.web.metrics import SAVE_SECONDS, Metrics
 from reranker.web.middleware import observed, shared_with
 from reranker.web.operations import operations
 from reranker.web.pages import pages
+from reranker.web.rerank import with_rerank
 from reranker.web.users import users
 
 RETRYABLE = (429, 502, 503, 504)
@@ -37,7 +38,7 @@ def create_app(settings: Settings | None = None) -> Flask:
 
         app.register_blueprint(proxy(service, gate))
     app.register_error_handler(Exception, _failure)
-    wsgi = observed(app.wsgi_app, metrics)
+    wsgi = observed(with_rerank(app, service, gate, _failure), metrics)
     app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[assignment]
     service.start()
     service.upkeep.every(SAVE_SECONDS, metrics.save, at_exit=True)

@@ -6,16 +6,19 @@ from io import BytesIO
 from typing import Any, TypeVar
 
 import msgspec
-from flask import Response, request
+from flask import Request, Response, request
 
 from reranker.errors import InvalidInput, TooLarge
+from reranker.service.reranking import Options
 from reranker.web.limits import MAX_BODY
 from reranker.web.metrics import OUTCOME, RERANKED, SYNTHETIC
-from reranker.web.schemas import Cause, Error, Failure
+from reranker.web.schemas import Asking, Cause, Error, Failure
 
 Message = TypeVar("Message")
 
-_encode = msgspec.json.Encoder().encode
+JSON = "application/json"
+
+encoded = msgspec.json.Encoder().encode
 
 
 def decoded(text: bytes | str, kind: type[Message], what: str = "request") -> Message:
@@ -34,16 +37,22 @@ def converted(value: Any, kind: type[Message], what: str = "request", strict: bo
         raise InvalidInput(f"Bad {what}: {error}") from error
 
 
-def raw_body(limit: int = MAX_BODY) -> bytes:
-    """Inflated, if it came gzipped. Afterwards `request.get_data()` still gives the bytes as they came."""
-    length = request.content_length
-    if length is None:
+def raw_body(limit: int = MAX_BODY, request: Request = request) -> bytes:
+    """Inflated, if it came gzipped. It can be read only once."""
+    stated = request.environ.get("CONTENT_LENGTH", "")
+    if not stated.isdecimal():  # In chunks.
         request.max_content_length = limit + 1
-    elif length > limit:
+        content = request.get_data()
+    elif int(stated) > limit:
         raise _too_large(limit)
-    content = request.get_data()
+    elif len(content := request.environ["wsgi.input"].read(int(stated))) < int(stated):  # Quicker than `get_data`.
+        raise InvalidInput("The body is shorter than its Content-Length.")
+    return inflated(content, limit, request)
+
+
+def inflated(content: bytes, limit: int, request: Request = request) -> bytes:
     if len(content) <= limit and (encoding := request.environ.get("HTTP_CONTENT_ENCODING")):
-        content = _inflated(content, encoding.lower(), limit + 1)
+        content = _decompressed(content, encoding.lower(), limit + 1)
     if len(content) > limit:
         raise _too_large(limit)
     return content
@@ -57,19 +66,27 @@ def parameters(kind: type[Message]) -> Message:
     return converted(request.args.to_dict(), kind, "parameter", strict=False)
 
 
-def note_outcome(reason: str | None) -> None:
+def options_of(asked: Asking, request: Request = request) -> Options:
+    if asked.synthetic:
+        note_synthetic(request)
+    return Options(
+        method=asked.method, experts=asked.experts, explain=asked.explain, log=asked.log, synthetic=asked.synthetic
+    )
+
+
+def note_outcome(reason: str | None, request: Request = request) -> None:
     """Tell the metrics why a search kept the engine's order, or with None, that it was reranked."""
     request.environ[OUTCOME] = reason or RERANKED
 
 
-def note_synthetic() -> None:
+def note_synthetic(request: Request = request) -> None:
     """Tell the metrics that this request is a load test's."""
     request.environ[SYNTHETIC] = "true"
 
 
 def reply(content: Any, status: int = 200) -> Response:
     # Passed through, the body reaches the server as a list, which it sends in one piece.
-    return Response(_encode(content), status, content_type="application/json", direct_passthrough=True)
+    return Response(encoded(content), status, content_type=JSON, direct_passthrough=True)
 
 
 def error_reply(status: int, type: str, reason: str) -> Response:
@@ -77,7 +94,7 @@ def error_reply(status: int, type: str, reason: str) -> Response:
     return reply(Failure(Error(type, reason, [Cause(type, reason)]), status), status)
 
 
-def _inflated(content: bytes, encoding: str, most: int) -> bytes:
+def _decompressed(content: bytes, encoding: str, most: int) -> bytes:
     if encoding == "identity":
         return content
     if encoding != "gzip":

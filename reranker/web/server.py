@@ -1,5 +1,6 @@
 """Serving on Granian."""
 
+import gc
 import logging.config
 import socket
 from collections.abc import Callable
@@ -49,6 +50,12 @@ def serve(
         log_dictconfig=logs.configuration(log_requests),
     )
     try:
-        server.serve(target_loader=partial(application, settings), wrap_loader=False)
+        server.serve(target_loader=partial(_load, application, settings), wrap_loader=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise InvalidInput(f"Cannot serve on {host}:{port}: {error}") from error
+
+
+def _load(application: Callable[[Settings], Flask], settings: Settings) -> Flask:
+    app = application(settings)
+    gc.freeze()  # What is loaded by now lives for good, and walking it would stall a request now and then.
+    return app

@@ -38,7 +38,7 @@ events = st.one_of(
 
 
 def sealed(events):
-    return [seal(event, NOW) for event in events]
+    return [seal(event, NOW)[:2] for event in events]
 
 
 def written(events, format):

@@ -9,8 +9,9 @@ from reranker.history import History
 from reranker.learning.feedback import Feedback
 from reranker.learning.log import Log
 from reranker.learning.training import train
-from reranker.ranking.methods import METHODS, best_first
+from reranker.ranking.methods import METHODS
 from reranker.ranking.ranker import Ask, Evidence, Ranker
+from reranker.ranking.vectors import best_first
 from reranker.settings import Settings
 from tests.worker import IDS
 

@@ -13,7 +13,7 @@ from reranker.engines.cluster import ClusterEngine
 from reranker.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.service.service import Service
 from reranker.web.access import Caller, Gate, Right, header_text
-from reranker.web.messages import note_outcome, raw_body
+from reranker.web.messages import inflated, note_outcome
 from reranker.web.proxy.analysis import PassThrough
 from reranker.web.proxy.forwarding import HELD_BYTES, Cluster, Forwarding
 from reranker.web.proxy.habits import Memory
@@ -83,7 +83,7 @@ def _search_body(forwarding: Forwarding) -> bytes:
     if forwarding.held is None or not ("json" in accepted or "*/*" in accepted):
         raise PassThrough("unreadable")
     try:
-        body = raw_body(HELD_BYTES)
+        body = inflated(forwarding.held, HELD_BYTES)
     except (InvalidInput, TooLarge) as error:
         raise PassThrough("unreadable") from error
     if "json" not in sent and (body or sent):  # With no Accept, the cluster replies in the request's format.

@@ -3,7 +3,6 @@
 import gzip
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from io import BytesIO
 from itertools import chain
 from time import perf_counter
 
@@ -129,7 +128,6 @@ class Forwarding:
             held += chunk
             if len(held) > HELD_BYTES:
                 return chain([bytes(held)], rest)
-        request.stream = BytesIO(held)  # For `raw_body` to read.
         return bytes(held)
 
 
