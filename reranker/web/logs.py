@@ -2,13 +2,13 @@
 
 import logging
 import traceback
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from flask import has_request_context, request
 
-REQUEST_ID = "reranker.request_id"  # In the WSGI environment.
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class JsonLines(logging.Formatter):
@@ -25,8 +25,8 @@ class JsonLines(logging.Formatter):
             "message": record.getMessage().partition("\n")[0].encode(errors="replace").decode(),
             **getattr(record, "fields", {}),
         }
-        if has_request_context():
-            line["request_id"] = request.environ.get(REQUEST_ID)
+        if id := request_id.get():
+            line["request_id"] = id
         if record.exc_info and (error := record.exc_info[1]):
             line["exception"] = type(error).__name__
             line["stack"] = [f"{f.filename}:{f.lineno} {f.name}" for f in traceback.extract_tb(error.__traceback__)]

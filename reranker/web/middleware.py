@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from reranker.web.logs import REQUEST_ID
+from reranker.web.logs import request_id
 from reranker.web.metrics import OUTCOME, SYNTHETIC, Metrics
 
 PREFIX = "/_rerank"
@@ -29,7 +29,7 @@ def observed(app: WSGIApplication, metrics: Metrics) -> WSGIApplication:
 
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         began, id = perf_counter(), environ.get("HTTP_X_REQUEST_ID")
-        environ[REQUEST_ID] = id = id if id and _is_plain(id) else f"{worker}-{next(numbers)}"
+        id = id if id and _is_plain(id) else f"{worker}-{next(numbers)}"
 
         def start(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
             route, code, seconds = _route(environ), int(status[:3]), perf_counter() - began
@@ -41,7 +41,11 @@ def observed(app: WSGIApplication, metrics: Metrics) -> WSGIApplication:
                 log.log(level, "Answered", extra={"fields": fields})
             return start_response(status, [*headers, ("X-Request-Id", id)], *error)
 
-        return app(environ, start)
+        outer = request_id.set(id)
+        try:
+            return app(environ, start)
+        finally:
+            request_id.reset(outer)
 
     return application
 

@@ -47,8 +47,7 @@ def with_rerank(app: Flask, service: Service, gate: Gate, failure: Callable[[Exc
         try:
             content = rerank(service, gate, request)
         except Exception as error:
-            with app.request_context(environ):  # For the log's request id.
-                return failure(error)(environ, start_response)
+            return failure(error)(environ, start_response)
         start_response("200 OK", [("Content-Type", JSON), ("Content-Length", str(len(content)))])
         return [content]
 
