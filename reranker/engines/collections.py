@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from reranker.documents import Hit, document_key, split_key
 from reranker.engines.fields import stable_id
 from reranker.errors import RerankerError
+from reranker.events import digest
 from reranker.settings import Settings
 
 Aliases = Mapping[str, Sequence[str]]  # Each index's aliases, the most fitting name first.
@@ -124,7 +125,8 @@ class Collections:
         if any(fnmatchcase(name, default) for name in names for default in self._settings.index.split(",")):
             return self._settings.index
         own: list[str] = [*streams, *(alias for alias in aliases if self._indices_behind[alias] == 1), index]
-        return own[0]
+        # A caller of POST /_rerank may give any name, and the journal must be able to read its searches back.
+        return own[0] if len(own[0]) <= 255 and "/" not in own[0] else digest(own[0].encode())
 
 
 def is_index_name(name: str) -> bool:

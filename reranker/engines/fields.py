@@ -6,6 +6,8 @@ from reranker.documents import Document, Hit
 from reranker.errors import InvalidInput
 from reranker.settings import Settings
 
+MAX_ID = 512
+
 Source = dict[str, Any]
 
 
@@ -30,8 +32,8 @@ class Fields:
     def source(self, document: Document) -> tuple[str, Source]:
         """The `_id` and `_source` to store a document under."""
         id = document.get("id")
-        if type(id) not in (str, int) or not 0 < len(str(id).encode()) <= 512:
-            raise InvalidInput(f"A document's `id` must be text of 1 to 512 bytes, not {id!r:.60}.")
+        if type(id) not in (str, int) or not 0 < len(str(id).encode()) <= MAX_ID:
+            raise InvalidInput(f"A document's `id` must be text of 1 to {MAX_ID} bytes, not {id!r:.60}.")
         source = {self._names.get(name, name): value for name, value in document.items() if name != "id"}
         if self._id_field and lookup(source, self._id_field) is None:
             source[self._id_field] = id
@@ -44,12 +46,12 @@ def source_id_field(settings: Settings) -> str | None:
 
 
 def stable_id(hit: Hit, id_field: str | None) -> str:
-    """The value of `id_field` if the hit has one, and otherwise its `_id`."""
+    """The value of `id_field` if the hit has one that an event can name, and otherwise its `_id`."""
     if id_field:
         for part in (hit.get("_source"), hit.get("fields")):
             value = lookup(part, id_field)
             value = value[0] if isinstance(value, list) and value else value
-            if type(value) in (str, int) and value != "":
+            if type(value) in (str, int) and 0 < len(str(value)) <= MAX_ID:
                 return str(value)
     return str(hit["_id"])
 
