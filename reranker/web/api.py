@@ -32,7 +32,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
     rate = EventRate()
 
     def access(caller: Caller, filter: str | None) -> Access:
-        return gate.access(request.environ, caller, decoded(filter, Filter, "filter") if filter else None)
+        return gate.access(request.environ, caller, None if filter is None else decoded(filter, Filter, "filter"))
 
     @routes.post("/search")
     def search() -> Response:
@@ -89,7 +89,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
     def tokens() -> Response:
         gate.admit(request.environ, Right.ANYONE)
         asked = body(schemas.TokenRequest)
-        return reply(schemas.TokenReply(gate.token(asked.user, asked.filter), settings.token_seconds))
+        return reply(schemas.TokenReply(gate.token(str(asked.user), asked.filter), settings.token_seconds))
 
     return routes
 

@@ -63,7 +63,9 @@ def body(kind: type[Message], limit: int = MAX_BODY) -> Message:
 
 
 def parameters(kind: type[Message]) -> Message:
-    return converted(request.args.to_dict(), kind, "parameter", strict=False)
+    """One that is empty counts as left out, but for the query, and for a filter, whose loss would show too much."""
+    given = {name: value for name, value in request.args.items() if value or name in ("q", "filter")}
+    return converted(given, kind, "parameter", strict=False)
 
 
 def options_of(asked: Asking, request: Request = request) -> Options:

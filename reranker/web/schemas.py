@@ -13,6 +13,8 @@ from reranker.ranking.experts import Expert
 from reranker.settings import Method
 
 Count = Annotated[int, Meta(ge=0, le=100)]
+Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]  # As an id, it stands for its digits, as it does in an event.
+OptionalName = Annotated[str, Meta(max_length=512)] | Number | None  # A form's empty field names nobody.
 
 
 class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -21,19 +23,31 @@ class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 class Asking(Request, kw_only=True):
     query: Query
-    user: Name | None = None
-    task: Name | None = None
+    given_user: OptionalName = msgspec.field(default=None, name="user")
+    given_task: OptionalName = msgspec.field(default=None, name="task")
     method: Method | None = None
     experts: Count = 5
     explain: bool = False
     log: bool = True
     synthetic: bool = False
 
+    @property
+    def user(self) -> str | None:
+        return _name(self.given_user)
+
+    @property
+    def task(self) -> str | None:
+        return _name(self.given_task)
+
+
+def _name(given: OptionalName) -> str | None:
+    return None if given is None else str(given) or None
+
 
 class HitFields(msgspec.Struct, rename=lambda name: f"_{name}", gc=False):
     """The members of a hit that we read."""
 
-    id: Name
+    id: Name | Number
     score: Score | None = None
     index: str | None = None
 
@@ -58,7 +72,7 @@ class SearchRequest(Asking, kw_only=True):
     start: Annotated[int, Meta(ge=0, le=MAX_HITS)] = msgspec.field(default=0, name="from")
     size: Annotated[int, Meta(ge=0, le=1_000)] = 10
     sort: Literal["relevance", "date", "title"] = "relevance"
-    type: Name | None = None  # Only documents of this type.
+    type: Annotated[str, Meta(max_length=512)] | None = None  # Only documents of this type.
     filter: Filter | None = None
     index: Name | None = None
     template: Name | None = None
@@ -75,16 +89,13 @@ class ExpertsQuery(Request, kw_only=True):
     filter: str | None = None  # JSON.
 
 
-class DocumentQuery(Request, kw_only=True):
+class RelatedQuery(Request, kw_only=True):
     doc: Name
     collection: Collection | None = None
-    filter: str | None = None  # JSON.
-
-
-class RelatedQuery(DocumentQuery, kw_only=True):
     user: Name | None = None
     profile: Name | None = None
     size: Count = 10
+    filter: str | None = None  # JSON.
 
 
 class Related(msgspec.Struct):
@@ -101,7 +112,7 @@ class Recorded(msgspec.Struct):
 
 
 class TokenRequest(Request, kw_only=True):
-    user: Name
+    user: Name | Number
     filter: Filter | None = None
 
 

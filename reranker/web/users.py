@@ -3,6 +3,7 @@
 import msgspec
 from flask import Blueprint, Response, request
 
+from reranker.errors import NotFound
 from reranker.events import Name, TaskProfile
 from reranker.service import people
 from reranker.service.site import Site
@@ -16,6 +17,9 @@ def users(site: Site, gate: Gate) -> Blueprint:
 
     def admit(user: str, right: Right) -> None:
         gate.admit(request.environ, right).acting_as(user)
+        # A name may hold slashes, so a slip in the path would otherwise pass for someone else, and erase them.
+        if user.endswith(("/", "/consent", "/profiles")):
+            raise NotFound(f"There is no route {request.method} {request.path}.")
         for name, value in (request.view_args or {}).items():
             converted(value, Name, f"`{name}`")
 

@@ -23,7 +23,8 @@ def nested(depth):
 MALFORMED = [
     ("POST /_rerank", {"hits": []}, "query"),
     ("POST /_rerank", ASK | {"usr": "ana"}, "usr"),
-    ("POST /_rerank", ASK | {"user": ""}, "user"),
+    ("POST /_rerank", ASK | {"user": ["ana"]}, "user"),
+    ("POST /_rerank/tokens", {"user": ""}, "user"),
     ("POST /_rerank", ASK | {"query": "x" * 4_097}, "4096 - at `$.query"),
     ("POST /_rerank", ASK | {"hits": [{"_id": "d"}] * 10_001}, "10000 - at `$.hits"),
     ("POST /_rerank", ASK | {"hits": [{"_id": "d1"}, {}]}, "`_id` - at `$[1]"),
@@ -43,6 +44,7 @@ MALFORMED = [
     ("GET /_rerank/experts", None, "`q`"),
     ("GET /_rerank/experts?q=a&size=many", None, "size"),
     ("GET /_rerank/related?doc=a&filter={", None, "filter"),
+    ("GET /_rerank/experts?q=a&filter=", None, "filter"),
     ("PUT /_rerank/users/ana/consent", {"opted_out": "yes"}, "opted_out"),
     ("PUT /_rerank/users/ana/profiles/p", {"wanted": {"colour": "red"}}, "colour"),
     (f"PUT /_rerank/users/{'a' * 513}/consent", {}, "`user`"),
@@ -136,3 +138,9 @@ def test_a_person_has_only_so_many_profiles(worker):
 def test_a_hit_of_any_depth_either_comes_back_or_is_refused(worker):
     bodies = (f'{{"query": "a", "hits": [{{"_id": "d", "_source": {nested(depth)}}}]}}' for depth in range(800, 1_000))
     assert {worker.client.post("/_rerank", data=body).status_code for body in bodies} <= {200, 400}
+
+
+@pytest.mark.parametrize("path", ["ana/", "ana/consent", "ana/profiles", "ana/profiles/"])
+def test_a_slip_in_a_path_erases_nobody(worker, path):
+    assert worker.client.delete(f"/_rerank/users/{path}").status_code == 404
+    assert_nothing_stored(worker)
