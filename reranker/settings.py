@@ -110,7 +110,7 @@ def load_settings(file: Path | None = None, environment: Mapping[str, str] = os.
     values |= {name: value for name, value in flags.items() if value is not None}
     try:
         values = {name: _from_text(name, value, fields[name]) for name, value in values.items()}
-        return msgspec.convert(values, Settings, strict=False, dec_hook=lambda kind, value: kind(value))
+        return msgspec.convert(values, Settings, strict=False, dec_hook=lambda _, path: Path(path).expanduser())
     except msgspec.ValidationError as error:
         raise InvalidInput(f"Bad setting: {error}") from error
 

@@ -41,3 +41,8 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[1] / "docs/settings.md").read_text()
     assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in page] == []
+
+
+def test_a_path_may_start_from_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert load_settings(environment={"RERANKER_DATA_DIR": "~/data"}).data_dir == tmp_path / "data"

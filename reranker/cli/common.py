@@ -22,6 +22,18 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 
+def as_text(argument: str) -> str:
+    """As an argument's type. Python passes on bytes that it could not decode, and nothing could store them."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def as_name(argument: str) -> str:
+    """As the type of an argument that names people. An empty one is usually a shell variable that was not set."""
+    if not argument.strip(", "):
+        raise click.BadParameter("it names nobody.")
+    return as_text(argument)
+
+
 def with_settings(command: Command) -> Command:
     """Add the settings flags, and pass the settings as the first argument."""
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 import click
 
-from reranker.cli.common import FILE, Command, json_flag, print_json, progress, with_site
+from reranker.cli.common import FILE, Command, as_name, json_flag, print_json, progress, with_site
 from reranker.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -114,15 +114,19 @@ def export(site: Site, format: Any, output: str) -> None:
 
     events = exported_events(site)
     try:
+        if output != "-":
+            Path(output).touch(mode=0o600)  # As private as the journal.
         with (gzip.open if output.endswith(".gz") else click.open_file)(output, "wt", encoding="utf-8") as file:
             count = write_events(events, cast(TextIO, file), format)
+    except BrokenPipeError:  # As into `head`. Click ends quietly.
+        raise
     except OSError as error:
         raise InvalidInput(f"Cannot write {output}: {error.strerror}") from error
     progress(f"Exported {count:,} events.")
 
 
 @click.command()
-@click.argument("user")
+@click.argument("user", type=as_name)
 @json_flag
 @with_site
 def forget(site: Site, user: str, as_json: bool) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reranker.cli.common import json_flag, print_json, print_table, progress, with_site
+from reranker.cli.common import as_name, json_flag, print_json, print_table, progress, with_site
 from reranker.errors import RerankerError
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def models(site: Site, rollback: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("mode", type=click.Choice(["off", "shadow", "on"]), required=False)
-@click.option("--pilot", metavar="USERS", help="With `on`: only for these people, separated by commas.")
+@click.option("--pilot", type=as_name, metavar="USERS", help="With `on`: only for these people, separated by commas.")
 @click.option("--share", type=click.FloatRange(0, 1), help="With `on`: only for this share of people, and the pilot.")
 @json_flag
 @with_site

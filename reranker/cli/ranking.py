@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reranker.cli.common import json_flag, print_json, print_table, printable, progress, with_settings
+from reranker.cli.common import as_text, json_flag, print_json, print_table, printable, progress, with_settings
 
 if TYPE_CHECKING:
     from reranker.evaluation.comparison import Comparison
@@ -21,9 +21,9 @@ METHOD = click.Choice(["auto", "thesis", "slope-one", "content", "clickstream", 
 
 
 @click.command()
-@click.argument("query")
-@click.option("--user")
-@click.option("--task")
+@click.argument("query", type=as_text)
+@click.option("--user", type=as_text)
+@click.option("--task", type=as_text)
 @click.option("--method", type=METHOD)
 @click.option("--size", type=click.IntRange(1, 1_000), default=10)
 @click.option("--explain", is_flag=True, help="Show each score signal by signal, with the rules that fired.")

@@ -74,6 +74,18 @@ def test_importing_again_or_importing_an_export_changes_nothing(loaded):
         loaded("import", file)
     assert loaded("export") == before
     assert len(before.splitlines()) == 120
+    assert {Path(file).stat().st_mode & 0o777 for file in ("all.jsonl.gz", "all.csv")} == {0o600}
+
+
+def test_an_empty_name_changes_nothing(run):
+    run("mode", "shadow")
+    assert "names nobody" in run("mode", "on", "--pilot", "", fails=True)
+    assert "names nobody" in run("forget", "", fails=True)
+    assert (run("mode", "--json")["mode"], run("export")) == ("shadow", "")
+
+
+def test_a_query_in_another_encoding_is_searched_for_what_can_be_read(loaded):
+    assert loaded("search", "leave caf\udce9", "--user", "bj\udcf8rn", "--json")["hits"]
 
 
 def test_a_bad_line_is_named_and_nothing_is_stored(run):
