@@ -139,17 +139,25 @@ def _each(choose: Any, a: Event, b: Event, *names: str) -> dict[str, Any]:
 
 
 def slimmed(events: Iterable[Event]) -> Iterator[Event]:
-    """Pass events on, and later cut all but the latest searches down to what was seen, so a long log fits in memory."""
+    """Pass events on, made smaller in place so that a long log fits in memory.
+
+    Names that recur are shared, and all but the latest searches are later cut down to what was seen.
+    """
     latest: list[tuple[Any, Any, int, Search]] = []
     names: dict[Any, Any] = {}
+    share = names.setdefault
     nothing: list[Any] = []
     for place, event in enumerate(events):
-        if isinstance(event, Search):
+        if isinstance(event, Visit):
+            event.user, event.doc = share(event.user, event.user), share(event.doc, event.doc)
+        elif isinstance(event, Search):
+            event.user, event.task = share(event.user, event.user), share(event.task, event.task)
+            event.query = share(event.query, event.query)
             heapq.heappush(latest, (event.time, event.id, place, event))
             if len(latest) > 4 * WHOLE_SEARCHES // 3:  # A search may have more than one report.
                 old = heapq.heappop(latest)[-1]
                 seen = (old.shown or old.hits)[:LOOKED_AT]
-                seen = list(map(names.setdefault, seen, seen))
+                seen[:] = map(share, seen, seen)
                 old.shown, old.hits = (seen, nothing) if old.shown else (nothing, seen)
                 old.scores = old.teams = nothing
         yield event

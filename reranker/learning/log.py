@@ -89,7 +89,9 @@ class Log:
                     whole[number] = search
             offsets.append(len(shown))
             observed.append(bool(search and search.shown))
-        positions = np.arange(1, len(shown) + 1) - np.repeat(offsets[:-1], np.diff(offsets))
+        lengths = np.diff(offsets)
+        positions = np.broadcast_to(np.arange(1, LOOKED_AT + 1, dtype=np.float32), (len(lengths), LOOKED_AT))
+        positions = positions[positions <= lengths[:, None]]
 
         return cls(
             list(users),
@@ -107,7 +109,9 @@ class Log:
                 levels.astype(np.float32),
                 ratings,
             ),
-            csr_array((positions.astype(np.float32), np.array(shown, np.int32), offsets), (len(numbers), len(docs))),
+            csr_array(
+                (positions, np.frombuffer(shown, np.int32), np.array(offsets, np.int32)), (len(numbers), len(docs))
+            ),
             np.array(observed, bool),
             whole,
         )

@@ -22,7 +22,7 @@ def tally(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, int
 
 def from_lists(lengths: Iterable[int], columns: ArrayLike, width: int) -> Matrix:
     """Count, for consecutive runs of columns, how often each column occurs."""
-    offsets = np.concatenate(([0], np.cumsum(np.fromiter(lengths, np.int64))))
+    offsets = np.concatenate(([0], np.cumsum(np.fromiter(lengths, np.int64)))).astype(np.int32)
     matrix = csr_array(
         (np.ones(offsets[-1], np.float32), np.array(columns, np.int32), offsets), (len(offsets) - 1, width)
     )

@@ -53,4 +53,5 @@ class RelevanceModel(msgspec.Struct, frozen=True):
 def observations(visits: Sequence[Visit]) -> tuple[Floats, Floats]:
     """Each visit's saturated signals, and its rating from 0 to 1. NaN where they are missing."""
     values: Any = np.fromiter(map(_signals_and_rating, visits), np.dtype((float, len(VISIT_SIGNALS) + 1)), len(visits))
-    return -np.expm1(-values[:, :-1] / SCALES), (values[:, -1] - 1) / 9
+    levels = values[:, :-1] / -SCALES
+    return np.negative(np.expm1(levels, out=levels), out=levels), (values[:, -1] - 1) / 9
