@@ -169,7 +169,8 @@ class Turn:
             self.reason = "no_evidence"
         elif request.recall:
             terms = view.generation.ranker.terms(request.query)
-            self.also = useful_documents(terms, view.generation.read)[:RECALL_CANDIDATES]
+            room = min(RECALL_CANDIDATES, MAX_HITS - self._window)  # A logged search can hold no more.
+            self.also = useful_documents(terms, view.generation.read)[:room]
         if not self.reason and request.start >= self._window + len(self.also):
             self.reason = "beyond_window"
 

@@ -144,6 +144,14 @@ def test_what_colleagues_found_useful_is_recalled_through_the_filters(either, mo
     assert ids(page(either, type="form")) == []
 
 
+def test_recall_adds_no_more_than_a_logged_search_can_hold(embedded, monkeypatch):
+    embedded.report(*crowd("baby"))
+    embedded.train()
+    for most, total in (11, 31), (10, 30):
+        monkeypatch.setattr(paging, "MAX_HITS", most)
+        assert page(embedded)["total"] == total
+
+
 def test_thin_evidence_and_shadow_mode_recall_nothing(embedded):
     embedded.report(*crowd("baby"), *(event for minute in range(9) for event in reading("bo", "secret", minute)))
     embedded.train()
