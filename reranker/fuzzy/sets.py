@@ -1,8 +1,6 @@
 """Fuzzy sets, and the variables that they describe in words."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
 
 import msgspec
 
@@ -41,13 +39,6 @@ class Variable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for fuzzy_set in self.sets:
             if fuzzy_set.points[0] >= high or fuzzy_set.points[-1] <= low:
                 raise ValueError(f"set {fuzzy_set.name!r} lies outside the range of {self.name!r}")
-
-    @classmethod
-    def evenly_spaced(cls, name: str, labels: Sequence[str]) -> Self:
-        """Two or more triangles on [0, 1], each with its feet under its neighbours' peaks."""
-        peaks = [place / (len(labels) - 1) for place in range(len(labels))]
-        points = (0.0, *peaks, 1.0)
-        return cls(name, tuple(FuzzySet(label, points[place : place + 3]) for place, label in enumerate(labels)))
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -28,11 +28,11 @@ def create_app(settings: Settings | None = None) -> Flask:
     service, metrics = Service(settings), Metrics(settings.data_dir)
     gate = Gate(service.site)
     app = Flask(__name__, static_folder=None)
-    app.extensions.update({"reranker": service, "reranker.metrics": metrics})
+    app.extensions["reranker"] = service
     app.register_blueprint(api(service, gate))
     app.register_blueprint(users(service.site, gate))
     app.register_blueprint(operations(service.site, gate, metrics))
-    app.register_blueprint(pages(service, gate))
+    app.register_blueprint(pages(service, gate, metrics))
     if settings.cluster_url:
         from reranker.web.proxy import proxy
 

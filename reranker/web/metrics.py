@@ -18,7 +18,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from flask import current_app
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
 from reranker.storage.files import make_private
@@ -93,6 +92,7 @@ class Metrics:
             return own
 
     def traffic(self) -> Traffic:
+        """The real traffic that this server's workers have answered since it started."""
         workers = self._workers()
         real = [(kind, count) for saved in workers for kind, count, _ in saved.tallies if not kind.synthetic]
         outcomes: Counter[str] = Counter()
@@ -133,12 +133,6 @@ class Metrics:
             with suppress(OSError, msgspec.DecodeError):
                 workers.append(msgspec.json.decode(file.read_bytes(), type=Saved))
         return workers
-
-
-def traffic() -> Traffic:
-    """The real traffic that this server's workers have answered since it started. Call it within a request."""
-    metrics: Metrics = current_app.extensions["reranker.metrics"]
-    return metrics.traffic()
 
 
 def start_afresh(data_dir: Path) -> None:

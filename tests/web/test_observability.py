@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from reranker.ranking.methods import METHODS
 from reranker.web.logs import JsonLines
-from reranker.web.metrics import Metrics, traffic
+from reranker.web.metrics import Metrics
 from tests.servers import wait_until
 from tests.worker import IDS, crowd, reading
 
@@ -59,10 +59,9 @@ def test_the_operators_report_leaves_out_synthetic_traffic(start):
     worker.rerank()
     worker.report({"type": "visit", "search": worker.rerank(synthetic=True)["search_id"], "doc": "d1"})
     worker.call("GET", "/_rerank/experts?q=a", headers={"X-Reranker-Synthetic": "true"})
-    with worker.app.app_context():
-        report = traffic()
-    assert [(route.route, route.requests) for route in report.routes] == [("/_rerank", 1)]
-    assert report.outcomes == {"no_evidence": 1}
+    report = worker.call("GET", "/_rerank/ui/api/traffic")
+    assert [(route["route"], route["requests"]) for route in report["routes"]] == [("/_rerank", 1)]
+    assert report["outcomes"] == {"no_evidence": 1}
     assert sample(worker, "reranker_requests_total", synthetic="true") == 3
 
 

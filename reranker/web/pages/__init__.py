@@ -6,6 +6,7 @@ from flask import Blueprint, Response, send_from_directory
 
 from reranker.service.service import Service
 from reranker.web.access import Gate
+from reranker.web.metrics import Metrics
 from reranker.web.pages.operating import operating
 from reranker.web.pages.searching import DEMO, searching
 
@@ -20,10 +21,10 @@ POLICY = (
 )
 
 
-def pages(service: Service, gate: Gate) -> Blueprint:
+def pages(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
     routes = Blueprint("pages", __name__, url_prefix="/_rerank")
     routes.register_blueprint(searching(service, gate), url_prefix="/ui/api")
-    routes.register_blueprint(operating(service, gate), url_prefix="/ui/api")
+    routes.register_blueprint(operating(service, gate, metrics), url_prefix="/ui/api")
 
     @routes.get("/ui/")
     @routes.get("/ui/<any(document, profiles, data, operator):view>")

@@ -13,7 +13,7 @@ from reranker.service.insights import insights
 from reranker.service.service import Service
 from reranker.web.access import Gate, Right
 from reranker.web.messages import body, reply
-from reranker.web.metrics import traffic
+from reranker.web.metrics import Metrics
 from reranker.web.schemas import Request
 
 
@@ -21,7 +21,7 @@ class RollbackRequest(Request):
     generation: Name
 
 
-def operating(service: Service, gate: Gate) -> Blueprint:
+def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
     """Each part has its own route, so that the traffic can be seen while a store is down."""
     routes, site = Blueprint("operating", __name__), service.site
 
@@ -31,7 +31,7 @@ def operating(service: Service, gate: Gate) -> Blueprint:
 
     @routes.get("/traffic")
     def served() -> Response:
-        return reply(traffic())
+        return reply(metrics.traffic())
 
     @routes.get("/generations")
     def kept() -> Response:
