@@ -7,7 +7,7 @@ and counts only if the proxy changed its first page.
 
 import json
 import random
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
@@ -34,7 +34,7 @@ from tests import servers
 EVENTS, PEOPLE, WARM_UP = 10_000, 200, 100
 WINDOW = Settings().window
 HIGHLIGHT = {"highlight": {"fields": {"title": {}, "body": {}}}}
-DIRECT, DEFAULTS, REDIS, STORED = "Direct", "Proxy", "Proxy with Redis", "Proxy, reading stored ids"
+DIRECT, DEFAULTS, REDIS, DOC_VALUES = "Direct", "Proxy", "Proxy with Redis", "Proxy with id_field=_id"
 
 
 class Variant(NamedTuple):
@@ -50,12 +50,20 @@ SEARCHES: dict[str, tuple[dict[str, Any], dict[str, Any], float | None]] = {
 }
 
 
+def lengthened(documents: Iterator[dict[str, Any]], paragraphs: int) -> Iterator[dict[str, Any]]:
+    """Each body is followed by those of the documents before it."""
+    bodies: deque[str] = deque(maxlen=paragraphs)
+    for document in documents:
+        bodies.appendleft(document["body"])
+        yield document | {"body": ". ".join(bodies)}
+
+
 @contextmanager
-def indexed(url: str, world: World) -> Iterator[Settings]:
+def indexed(url: str, world: World, length: int) -> Iterator[Settings]:
     settings = Settings(cluster_url=(url,), index=f"perf-{uuid4().hex[:12]}")
     with closing(ClusterEngine(settings)) as engine:
         try:
-            engine.index(world.documents())
+            engine.index(lengthened(world.documents(), length))
             yield settings
         finally:
             engine.connection.send("DELETE", f"/{settings.index}")
@@ -77,10 +85,8 @@ def timed(connection: HTTPConnection, index: str, variant: Variant, asked: dict[
     query = {"multi_match": {"query": asked["query"], "fields": ["title^2", "body"]}}
     body = json.dumps({"query": query} | (direct if variant.server == DIRECT else proxied)).encode()
     headers = {"Content-Type": "application/json", "X-Reranker-User": asked["user"] if target else "outsider"}
-    # The size of an index that is absent cannot be read, so the proxy does as it would on a large one.
-    path = f"/{index},absent/_search?ignore_unavailable=true" if variant.server == STORED else f"/{index}/_search"
     started = perf_counter()
-    connection.request("POST", path, body, headers)
+    connection.request("POST", f"/{index}/_search", body, headers)
     content = connection.getresponse().read()
     seconds = perf_counter() - started
     reply = json.loads(content)
@@ -119,7 +125,7 @@ def report(times: dict[Variant, list[float]], documents: int, queries: int) -> N
     medians = {variant: median(seconds) for variant, seconds in times.items()}
     rows, targets = [], []
     for search, (_, body, limit) in SEARCHES.items():
-        direct, proxied = medians[DIRECT, search], [medians[server, search] for server in (DEFAULTS, REDIS, STORED)]
+        direct, proxied = medians[DIRECT, search], [medians[server, search] for server in (DEFAULTS, REDIS, DOC_VALUES)]
         cells = [f"{ms(seconds)} ({seconds / direct:.2f}x)" for seconds in proxied]
         rows.append([search, f"{ms(direct)} for {body.get('size', 10)} hits", *cells])
         if limit:
@@ -127,30 +133,30 @@ def report(times: dict[Variant, list[float]], documents: int, queries: int) -> N
             targets.append(Target(f"{search}, by the proxy", proxied[0] / direct, "at most", limit, basis=basis))
     changed = len(times[DIRECT, "Reranked"])
     title = f"Median latency on {documents:,} documents, of the {changed} searches in {queries} whose order changed"
-    print_table(title, ["Ten hits", DIRECT, DEFAULTS, REDIS, STORED], rows)
+    print_table(title, ["Ten hits", DIRECT, DEFAULTS, REDIS, DOC_VALUES], rows)
     print_targets(targets)
 
 
 @click.command()
 @click.option("--documents", type=click.IntRange(1_000), default=100_000, show_default=True)
 @click.option("--queries", type=click.IntRange(20), default=200, show_default=True)
-def main(documents: int, queries: int) -> None:
+@click.option("--length", type=click.IntRange(1), default=1, show_default=True, help="Of a body, in paragraphs.")
+def main(documents: int, queries: int, length: int) -> None:
     """Starts its own OpenSearch, unless RERANKER_TEST_CLUSTER_URL names one."""
     world = World(EVENTS, PEOPLE, documents)
     with ExitStack() as running:
         url, folder = running.enter_context(servers.cluster()), Path(running.enter_context(TemporaryDirectory()))
         progress(f"Indexing {documents:,} documents")
-        settings = running.enter_context(indexed(url, world))
+        settings = running.enter_context(indexed(url, world, length))
         variables = {"cluster_url": url, "index": settings.index}
         progress("Training")
         train(settings, world, folder, **variables)
         redis = running.enter_context(servers.redis_server())
         hosts = {DIRECT: url.removeprefix("http://")}
-        for name, more in {DEFAULTS: {}, REDIS: {"redis_url": redis.url}}.items():
+        for name, more in {DEFAULTS: {}, REDIS: {"redis_url": redis.url}, DOC_VALUES: {"id_field": "_id"}}.items():
             (home := folder / str(len(hosts))).mkdir()
             served = running.enter_context(serve(home, data_dir=folder / settings.data_dir, **variables, **more))
             hosts[name] = f"{HOST}:{served.port}"
-        hosts[STORED] = hosts[DEFAULTS]
         progress("Measuring")
         report(measure(hosts, settings.index, world, queries), documents, queries)
 

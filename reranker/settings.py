@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from reranker.errors import InvalidInput
-from reranker.events import MAX_HITS, VISIT_SIGNALS, Collection
+from reranker.events import VISIT_SIGNALS, Collection
 from reranker.text import LANGUAGES
 
 Method = Literal["auto", "thesis", "slope-one", "content", "clickstream", "knowledge", "fusion"]
@@ -59,7 +59,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     # Ranking and training
     method: Method = "auto"
-    window: Annotated[int, Meta(ge=1, le=MAX_HITS)] = 100
+    window: Annotated[int, Meta(ge=1, le=5_000)] = 100
     exploration: Share = 0.1
     interleave: Share = 0.0
     half_life_days: Positive = 365.0

@@ -2,7 +2,6 @@ from uuid import uuid4
 
 import pytest
 
-from reranker.web.proxy import habits
 from tests.proxy import corpus
 
 
@@ -24,9 +23,3 @@ def open_front(start, cluster_url, connection, corpus_index):
 @pytest.fixture
 def front(open_front):
     return open_front()
-
-
-@pytest.fixture
-def large_index(monkeypatch):
-    """Every index counts as too large for its ids to be read from memory."""
-    monkeypatch.setattr(habits, "SMALL_INDEX", 0)

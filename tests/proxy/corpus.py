@@ -54,7 +54,7 @@ class FrontEnd:
         request = nodes.request
 
         def recorded(method, target, body, headers, *rest, **options):
-            if not (target.startswith("/_alias/") or "/_stats/" in target):
+            if not target.startswith("/_alias/"):
                 self.sent.append((method, target, body, headers))
             return request(method, target, body, headers, *rest, **options)
 

@@ -168,13 +168,10 @@ def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
     assert outcomes["no_evidence" if evidence == "none" else "reranked"] > outcomes.total() / 4, outcomes
 
 
-@pytest.mark.parametrize("ids", ["in_memory", "stored", "in_a_field"])
-def test_with_evidence_only_order_and_scores_differ(sharded, request, ids):
-    if ids == "stored":
-        request.getfixturevalue("large_index")
-    id_field = "sku" if ids == "in_a_field" else None
+@pytest.mark.parametrize("id_field", [None, "_id", "sku"])
+def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
     front, moved = sharded(id_field=id_field), []
-    prefix = "s" if id_field else "d"
+    prefix = "s" if id_field == "sku" else "d"
     front.learn(f"{prefix}7")
     for number in 4, 5, 8:
         front.read(f"{prefix}{number}")

@@ -156,7 +156,8 @@ def test_the_api_key_does_not_reach_a_journal_in_the_cluster(open_front, index_n
     assert front.proxied(f"/{journal}/_count", headers={"X-Reranker-Key": "admin"}).status_code == 200
 
 
-def test_a_cluster_with_no_room_for_ids_in_memory_is_not_asked_again(front, monkeypatch):
+def test_a_cluster_with_no_room_for_ids_in_memory_is_not_asked_again(open_front, monkeypatch):
+    front = open_front(id_field="_id")
     front.read("d5")
     connection, refused = front.worker.site.engine.connection, []
     send, full = connection.send, Reply(429, {}, b'{"error": {"reason": "[fielddata] Data too large"}}')

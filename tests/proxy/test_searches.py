@@ -123,7 +123,6 @@ def test_awkward_text_stays_text(front):
     assert [search.query for search in front.logged()] == [text, text]
 
 
-@pytest.mark.usefixtures("large_index")
 def test_an_editors_pinned_hits_stay_in_place(front, monkeypatch):
     """OpenSearch has no `pinned` query, so this is a reply as Elasticsearch would write it."""
     front.read("d5")
@@ -198,7 +197,6 @@ def test_one_id_in_two_rolled_over_indices_comes_once_from_each(open_front, conn
     assert len({(hit["_index"], hit["_id"]) for hit in hits}) == 12
 
 
-@pytest.mark.usefixtures("large_index")
 def test_the_roll_out_reaches_only_those_it_is_for(front):
     front.read("d5")
     front.read("d5", user="bo")
@@ -215,7 +213,6 @@ def test_the_roll_out_reaches_only_those_it_is_for(front):
     assert len(front.logged()) == 4
 
 
-@pytest.mark.usefixtures("large_index")
 def test_only_the_page_is_highlighted_or_fetched_whole_if_hits_are_heavy(front, monkeypatch):
     front.read("d5")
     monkeypatch.setattr(exchange, "HEAVY_HIT_BYTES", 50)
@@ -227,13 +224,13 @@ def test_only_the_page_is_highlighted_or_fetched_whole_if_hits_are_heavy(front, 
 
 @pytest.mark.parametrize(
     ("id_field", "doc", "requests"),
-    [(None, "d5", 2), ("sku", "s5", 2), ("body", "leave leave leave " + "word " * 5, 1)],
+    [("_id", "d5", 2), ("sku", "s5", 2), ("body", "leave leave leave " + "word " * 5, 1)],
 )
 def test_the_window_is_read_from_doc_values_where_the_id_field_has_them(open_front, id_field, doc, requests):
     front = open_front(id_field=id_field)
     front.read(doc)
     assert ids(front.search(_source=False))[0] == "d5"
-    assert front.bodies()[0]["docvalue_fields"] == [id_field or "_id"]
+    assert front.bodies()[0]["docvalue_fields"] == [id_field]
     assert ids(front.search())[0] == "d5"
     assert len(front.bodies()) == requests
 

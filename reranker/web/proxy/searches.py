@@ -21,7 +21,7 @@ from reranker.web.proxy.analysis import Params, PassThrough, check_params, page_
 from reranker.web.proxy.exchange import FINAL, Exchange, Steps
 from reranker.web.proxy.filter_path import FilterPath
 from reranker.web.proxy.forwarding import Forwarding
-from reranker.web.proxy.habits import Habits, Memory
+from reranker.web.proxy.habits import Memory
 from reranker.web.proxy.paths import Endpoint
 from reranker.web.proxy.query_text import query_text
 from reranker.web.proxy.replies import Answer, encode
@@ -186,7 +186,7 @@ class Searches:
             collections=service.site.engine.collections(target),
         )
         self._turns.append(turn := service.searching.paging.turn(request))
-        habits = Habits() if turn.reason else self._memory.habits(target, self._forwarding)
+        habits = self._memory.habits(target)
         filtered = {"filter_path": True} if self._filter else {}
         return Exchange(turn, body, {**params, **filtered}, size, source_id_field(settings), habits).steps()
 
