@@ -187,14 +187,13 @@ class Tallies:
         return shares(refill(shown, examination(shown.data, self.feedback.steepness)))
 
     def _readers(self) -> Matrix:
-        """People who have been active lately are the likelier to answer."""
+        """People who have been active lately are the likelier to answer, and one who reads everything says less."""
         visits, people = self.visits, len(self.corpus.people)
         lately = self.feedback.discount * self.feedback.relevance * fading(visits.time, ACTIVITY_HALF_LIFE_DAYS)
-        activity = np.bincount(visits.user + 1, lately, people + 1)[1:] + 0.5
+        activity, breadth = (np.bincount(visits.user + 1, amounts, people + 1)[1:] for amounts in (lately, self.useful))
+        standing = (activity + 0.5) ** 0.9 / (breadth + 5) ** 0.2
         readers = self._by_doc(visits.user, self.useful, people)
-        return refill(
-            readers, np.minimum(readers.data, 1) * (activity[readers.indices] / activity.max(initial=1)) ** 0.7
-        )
+        return refill(readers, np.minimum(readers.data, 1) * standing[readers.indices] / standing.max(initial=1e-9))
 
     def _content_of(self, docs: Matrix) -> Matrix:
         return unit_rows(heaviest_of_product(docs, self.corpus.content, TERMS), slack=0.5)
