@@ -53,8 +53,11 @@ def fit_blend(examples: Sequence[Example]) -> Blend:
     return Blend(knots.round(5).tolist(), fitted.x.reshape(prior.shape).round(4).tolist())
 
 
-def tempered_prior(examples: Sequence[Example]) -> Blend:
-    """The prior with its trust in evidence scaled down to what these visits bear out: to nothing, if they are noise."""
+def tempered_prior(examples: Sequence[Example]) -> tuple[Blend, float]:
+    """The prior with its trust in evidence scaled down to what these visits bear out: to nothing, if they are noise.
+
+    With it, how many standard errors that trust is from nothing, by the likelihood ratio.
+    """
     signals, looks, gains, offsets = _stacked(examples)
     engine, prior = np.array(ENGINE_BLEND.slopes), np.array(PRIOR_BLEND.slopes)
     design = (signals @ np.column_stack([engine[:, 0], (prior - engine)[:, 0]])).astype(np.float32)
@@ -63,8 +66,11 @@ def tempered_prior(examples: Sequence[Example]) -> Blend:
         surprise, errors = _softmax_loss(design @ scales.astype(np.float32), looks, gains, offsets)
         return surprise, errors @ design.astype(float)
 
-    _, trust = minimize(loss, np.ones(2), jac=True, method="L-BFGS-B", bounds=[(0, None), (0, 1)]).x
-    return Blend(PRIOR_BLEND.knots, (engine + trust * (prior - engine)).round(4).tolist())
+    trusting, doubting = (
+        minimize(loss, np.ones(2), jac=True, method="L-BFGS-B", bounds=[(0, None), (0, most)]) for most in (1, 0)
+    )
+    slopes = engine + trusting.x[1] * (prior - engine)
+    return Blend(PRIOR_BLEND.knots, slopes.round(4).tolist()), float(np.sqrt(2 * max(0, doubting.fun - trusting.fun)))
 
 
 def _stacked(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array]:

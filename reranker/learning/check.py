@@ -14,9 +14,9 @@ from reranker.ranking.vectors import best_first
 from reranker.report import Check
 
 ENOUGH = 80  # Searches with a useful hit, one person's repeats counting once.
-# Standard errors. Training runs again and again, so chance gets many tries, and folds that learn from each other
-# vary more than their standard error says.
-PROOF = 4
+# In standard errors. Training runs again and again, so chance gets many tries at passing.
+PROOF = 4  # A lift that stands alone.
+NOT_NOISE = 2.5  # That other visits foretell these at all, which is the more sensitive test and backs a smaller lift.
 FOLDS = 3
 
 
@@ -32,16 +32,20 @@ def choose_blend(examples: Sequence[Example]) -> tuple[Blend, Check]:
         lift = Lift.of(qualities - engine, weights)
         return lift, Check(name, len(examples), before, before + lift.mean, lift)
 
-    enough = weights.sum() >= ENOUGH
-    cautious = tempered_prior(examples) if enough else PRIOR_BLEND
-    prior, prior_check = check("prior", _qualities(cautious, examples))
-    if enough:
+    if weights.sum() < ENOUGH:
+        prior, prior_check = check("prior", _qualities(PRIOR_BLEND, examples))
+        if prior.high >= 0:
+            return PRIOR_BLEND, prior_check
+    else:
+        cautious, significance = tempered_prior(examples)
+        prior, prior_check = check("prior", _qualities(cautious, examples))
         fitted, fitted_check = check("fitted", _cross_validated(examples))
-        if fitted.mean > max(PROOF * fitted.error, prior.mean - fitted.error):
+        proven = fitted.mean > PROOF * fitted.error or (fitted.low > 0 and significance > NOT_NOISE)
+        if proven and fitted.mean > prior.mean - fitted.error:
             return fit_blend(examples), fitted_check
-    if prior.high < 0 or (enough and prior.mean <= prior.error):
-        return ENGINE_BLEND, check("engine", engine)[1]
-    return cautious, prior_check
+        if prior.mean > 0 and significance > NOT_NOISE:
+            return cautious, prior_check
+    return ENGINE_BLEND, check("engine", engine)[1]
 
 
 def quality(case: Case, scores: Array) -> float:

@@ -84,7 +84,8 @@ def _examined(search: Search, docs: list[str], collection: str, steepness: float
         return np.ones(len(docs))
     shown = listed_keys(search.shown, search.collection or collection)
     positions = dict(zip(reversed(shown), range(len(shown), 0, -1), strict=True))
-    return examination(np.array([positions.get(doc, np.nan) for doc in docs]), steepness)
+    places = np.array([positions.get(doc, np.nan) for doc in docs])
+    return np.where(np.isnan(places), np.nan, examination(places, steepness))  # NaN to the power of 0 is 1.
 
 
 def _fill_in_unshown(cases: list[Case]) -> None:
