@@ -17,8 +17,8 @@ TOWARDS_STRAIGHT = 50.0
 LEAST_ENGINE = 0.25  # Of the prior's slopes: visits are too few and too biased to prove the engine worthless.
 # A hit that was not shown counts as glanced at. Otherwise nothing would speak against lifting it over those that were.
 GLANCE = 0.15
-# On some sites people come back to what they found and on others never; some favour long documents, others short.
-EITHER_WAY = [Signal.OWN_REPEAT, Signal.CONTENT_LENGTH]
+# On some sites people come back to what they found, and on others never. An engine may over- or underrate the rest.
+EITHER_WAY = [Signal.OWN_REPEAT, Signal.CONTENT_LENGTH, Signal.TITLE_MATCH]
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ from reranker.ranking.tasks import NO_TASK
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
 QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 32, 12, 48, 64, 24, 128, 50
 PASSED_OVER = 4  # A document is shown far more often than it is opened. One entry in so many may be for that alone.
-ACTIVITY_HALF_LIFE_DAYS = 15
+LATELY_DAYS, ACTIVITY_DAYS = 45, 15  # The half-lives of what is in demand, and of who is around.
 
 
 class Tallies:
@@ -79,7 +79,8 @@ class Tallies:
         topic_useful, topic_visits, topic_expected = (
             aligned(either, a + b) for a, b in zip(topics, tasks, strict=True)
         )
-        totals = self._by(np.zeros_like(query), 1, 1)
+        everyone = np.zeros_like(query)
+        totals = *self._by(everyone, 1, 1), self._by_doc(everyone, self._useful_within(LATELY_DAYS), 1)
         term_counts = np.diff(self.queries.indptr)[query_useful.indices]
         parts = {
             Doc.TITLE: corpus.titles,
@@ -166,6 +167,10 @@ class Tallies:
         found = self._by_doc(self.feedback.query, self.useful, self.queries.shape[0])
         return heaviest_of_product(self.queries.T.tocsr(), found.T.tocsr(), DOCS)
 
+    def _useful_within(self, half_life_days: float) -> Array:
+        useful: Array = self.feedback.discount * self.feedback.relevance * fading(self.visits.time, half_life_days)
+        return useful
+
     def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
         return tally(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
 
@@ -189,7 +194,7 @@ class Tallies:
     def _readers(self) -> Matrix:
         """People who have been active lately are the likelier to answer, and one who reads everything says less."""
         visits, people = self.visits, len(self.corpus.people)
-        lately = self.feedback.discount * self.feedback.relevance * fading(visits.time, ACTIVITY_HALF_LIFE_DAYS)
+        lately = self._useful_within(ACTIVITY_DAYS)
         activity, breadth = (np.bincount(visits.user + 1, amounts, people + 1)[1:] for amounts in (lately, self.useful))
         standing = (activity + 0.5) ** 0.9 / (breadth + 5) ** 0.2
         readers = self._by_doc(visits.user, self.useful, people)

@@ -47,7 +47,10 @@ def measure_content(
 
     asked, whole = _asked(entries, terms)
     for hit, doc in enumerate(docs):
-        signals[hit, Signal.TITLE_MATCH] = dot(asked, part(entries, doc, Doc.TITLE)) / whole
+        title = part(entries, doc, Doc.TITLE)
+        for entry in title:
+            signals[hit, Signal.TITLE_MATCH] += get(asked, entry.key) / whole
+            signals[hit, Signal.TITLE_ASKED] += (get(asked, entry.key) > 0) / len(title)
         signals[hit, Signal.CONTENT_LENGTH] = value_in(part(entries, doc, Doc.LENGTH), 0)
         of_useful = of_top = of_query = of_own = 0.0
         for entry in part(entries, doc, Doc.CONTENT):

@@ -42,6 +42,7 @@ class Total(IntEnum):
     USEFUL = 0
     VISITS = 1
     EXPECTED = 2
+    LATELY = 3
 
 
 class Term(IntEnum):

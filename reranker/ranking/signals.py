@@ -8,6 +8,7 @@ class Signal(IntEnum):
     ENGINE_RANK = auto()
     ENGINE_LEAD = auto()
     TITLE_MATCH = auto()
+    TITLE_ASKED = auto()
     CONTENT_LENGTH = auto()
     UTWI = auto()
     FUZZY = auto()
@@ -25,6 +26,7 @@ class Signal(IntEnum):
     ALL_VISITS = auto()
     ALL_RELEVANCE = auto()
     ALL_RATE = auto()
+    ALL_LATELY = auto()
     OWN_VISITS = auto()
     OWN_REPEAT = auto()
     # In this order: see `content.measure_content`.

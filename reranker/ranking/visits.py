@@ -76,6 +76,7 @@ def measure_groups(
             float(totals[Total.EXPECTED].value),
         )
         _judge(signals, hit, Signal.ALL_VISITS.value, in_all, mean_relevance)
+        signals[hit, Signal.ALL_LATELY] = _volume(float(totals[Total.LATELY].value))
         signals[hit, Signal.OWN_VISITS] = _volume(get(own, number(entries, doc)))
 
 

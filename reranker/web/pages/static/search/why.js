@@ -18,7 +18,7 @@ const FAMILIES = [
   [/^own_/, "It has helped you before", "Your earlier visits count against it"],
   [/^peer_/, "It has helped people who read what you read", "It has seldom helped people who read what you read"],
   [/query/, "It has helped with searches like this one", "It has seldom helped with searches like this one"],
-  [/^(all_|lately)/, "It is widely read", "It is seldom found useful"],
+  [/^all_/, "It is widely read", "It is seldom found useful"],
   [/^recent_visits/, "You found it useful just now", "You opened it just now, and it did not seem to help"],
   [/^(saved_profile|knowledge)/, "It fits your task profile", "It fits your task profile less well"],
 ];
