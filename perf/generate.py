@@ -5,7 +5,7 @@ the engine is a noisy judge of quality, and each of two camps of people likes di
 and the person have something to teach. People, topics, queries and documents are all Zipf-skewed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import islice, product
@@ -16,6 +16,8 @@ import click
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from reranker.storage.batches import batched
 
 Integers = NDArray[np.int64]
 Json = dict[str, Any]
@@ -187,10 +189,10 @@ def _vocabulary(random: np.random.Generator, size: int) -> NDArray[np.object_]:
     return words
 
 
-def write_lines(path: Path, records: Iterator[Json]) -> None:
+def write_lines(path: Path, records: Iterable[Json]) -> None:
     encoder = msgspec.json.Encoder()
     with path.open("wb") as file:
-        while batch := list(islice(records, 256)):
+        for batch in batched(records, 256):
             file.write(encoder.encode_lines(batch))
 
 

@@ -16,7 +16,6 @@ const FAMILIES = [
   [/^task_/, "It has helped people in this task", "It has seldom helped in this task"],
   [/^topic_/, "It has helped with searches on this topic", "It has seldom helped with searches on this topic"],
   [/^own_/, "It has helped you before", "Your earlier visits count against it"],
-  [/^peer_/, "It has helped people who read what you read", "It has seldom helped people who read what you read"],
   [/query/, "It has helped with searches like this one", "It has seldom helped with searches like this one"],
   [/^all_/, "It is widely read", "It is seldom found useful"],
   [/^recent_visits/, "You found it useful just now", "You opened it just now, and it did not seem to help"],
