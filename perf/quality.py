@@ -35,7 +35,6 @@ Json = dict[str, Any]
 Scores = Iterator[tuple[str, float]]
 
 REQUESTS: dict[str, Json] = {f"`{method}`": {"method": method} for method in get_args(Method)} | {
-    "`auto`, no user sent": {"user": None},
     "`auto`, no task sent": {"task": None},
 }
 FAMILIES = {
@@ -65,7 +64,11 @@ def over_http(pack: Path) -> Scores:
         with site.serving() as served:
             for name, changes in REQUESTS.items():
                 if "grades" in rows[0] or changes.get("method") in ("auto", "thesis"):
-                    yield name, float(np.mean([_served_ndcg(served, row, changes) for row in rows]))
+                    yield name, _served_mean(served, rows, changes)
+            known = {event.get("user") for event in read(pack / "events.jsonl.gz")}
+            if returning := [row for row in rows if row["user"] in known]:
+                yield "`auto`, returning people only", _served_mean(served, returning, {})
+                yield "`auto`, the same with no user sent", _served_mean(served, returning, {"user": None})
 
 
 def ablated(pack: Path) -> Scores:
@@ -104,6 +107,10 @@ def damaged(pack: Path) -> Scores:
     taskless = _trial(pack, [event | {"task": None} for event in events])
     rows = [replace(row, ask=msgspec.structs.replace(row.ask, task=None)) for row in taskless.searches]
     yield "`auto`, no tasks in the log either", _auto(replace(taskless, searches=rows))
+
+
+def _served_mean(served: Served, rows: list[Json], changes: Json) -> float:
+    return float(np.mean([_served_ndcg(served, row, changes) for row in rows]))
 
 
 def _served_ndcg(served: Served, row: Json, changes: Json) -> float:
@@ -145,8 +152,8 @@ def main(packs: list[Path], quick: bool) -> None:
     rows = [
         [
             name,
-            *(f"{scores[pack]:.3f}" if pack in scores else "" for pack in packs),
-            f"{np.mean([scores[pack] for pack in of_documents]):.3f}" if of_documents else "",
+            *(f"{scores[pack]:.4f}" if pack in scores else "" for pack in packs),
+            f"{np.mean([scores[pack] for pack in of_documents]):.4f}" if len(scores) >= len(of_documents) > 0 else "",
         ]
         for name, scores in table.items()
     ]

@@ -87,6 +87,8 @@ def describe(manifest: Manifest) -> str:
             f"nDCG@10 on {check.searches:,} held-out searches: {check.before:.3f} before, {check.after:.3f} after "
             f"(lift {check.lift.mean:+.3f}, 95% interval {check.lift.low:+.3f} to {check.lift.high:+.3f})."
         )
+    elif check.blend == "engine":
+        lines.append("The visits have little to do with the hits of the searches that they name. Check their ids.")
     else:
         lines.append("nDCG@10: there are no held-out searches to measure it on.")
     return "\n".join(lines)

@@ -7,13 +7,12 @@ import numpy as np
 
 from reranker.evaluation.metrics import Lift, ndcg
 from reranker.learning.blend import Example, fit_blend, tempered_prior
-from reranker.learning.holdout import Case
+from reranker.learning.holdout import ENOUGH, Case
 from reranker.learning.sparse import Array
 from reranker.ranking.blend import ENGINE_BLEND, PRIOR_BLEND, Blend, blended
 from reranker.ranking.vectors import best_first
 from reranker.report import Check
 
-ENOUGH = 80  # Searches with a useful hit, one person's repeats counting once.
 # In standard errors. Training runs again and again, so chance gets many tries at passing.
 PROOF = 4  # A lift that stands alone.
 NOT_NOISE = 2.5  # That other visits foretell these at all, which is the more sensitive test and backs a smaller lift.

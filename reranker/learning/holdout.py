@@ -12,6 +12,7 @@ from reranker.learning.position import examination
 from reranker.learning.sparse import Array, tally
 from reranker.ranking.ranker import Ask
 
+ENOUGH = 80  # To fit or judge anything by. One person's repeats count once.
 MOST_CASES = 4_000
 SHORT_LOG = 2_000  # With fewer cases, time blocks would leave too little to learn from or to judge on.
 FOLDS = 5
@@ -76,6 +77,22 @@ def folds(feedback: Feedback, cases: Sequence[Case]) -> Iterator[tuple[Array, li
         for block in np.array_split(np.arange(len(cases) // 2, len(cases)), count):
             if len(block):
                 yield feedback.visits.time < cases[block[0]].time, [cases[place] for place in block]
+
+
+def visits_are_astray(feedback: Feedback, collection: str) -> bool:
+    """Whether most visits miss their own search's hits, and are no likelier to be among those than among another's.
+
+    A log whose search ids are mixed up looks like this. Popular documents would still foretell its visits.
+    """
+    log, visits = feedback.log, feedback.visits
+    latest = visits[np.isin(visits.search, list(log.whole)[-MOST_CASES:]).nonzero()[0]]
+    searches = {number: log.whole[number] for number in latest.search.tolist()}
+    listed = {n: set(listed_keys([*s.hits, *s.shown], s.collection or collection)) for n, s in searches.items()}
+    own, others = (
+        sum(log.docs[doc] in listed[search] for doc, search in zip(latest.doc, numbers, strict=True))
+        for numbers in (latest.search, np.random.default_rng(0).permutation(latest.search))
+    )
+    return len(latest) >= ENOUGH and own < len(latest) / 2 and own - others < 3 * (own + others) ** 0.5
 
 
 def _examined(search: Search, docs: list[str], collection: str, steepness: float) -> Array:

@@ -17,19 +17,20 @@ from reranker.learning.blend import Example
 from reranker.learning.check import choose_blend, quality
 from reranker.learning.evidence import Tallies
 from reranker.learning.feedback import Feedback
-from reranker.learning.holdout import Case, cases_of, folds
+from reranker.learning.holdout import Case, cases_of, folds, visits_are_astray
 from reranker.learning.log import Log
 from reranker.learning.metadata import learn_metadata
 from reranker.learning.profiles import learn_profiles
 from reranker.learning.sparse import Array
 from reranker.learning.trails import learn_trails
 from reranker.learning.utwi import TermRows
+from reranker.ranking.blend import ENGINE_BLEND
 from reranker.ranking.methods import slope_one_predictions
 from reranker.ranking.model import Model
 from reranker.ranking.ranker import Evidence, Ranker
 from reranker.ranking.recent import KEPT_VISITS, TrainedVisits
 from reranker.ranking.records import ABSENT, TRAINED_VISITS
-from reranker.report import Report
+from reranker.report import Check, Report
 from reranker.settings import Settings
 
 
@@ -66,7 +67,9 @@ def train(feedback: Feedback, settings: Settings) -> tuple[Trained, Report]:
         for known, cases in folds(feedback, cases_of(feedback, settings.index, settings.window))
     )
     trials = [trial for shard in joblib.Parallel()(shards) for trial in shard]
-    blend, check = choose_blend([example for example, _ in trials])
+    blend, check = ENGINE_BLEND, Check("engine")
+    if not visits_are_astray(feedback, settings.index):
+        blend, check = choose_blend([example for example, _ in trials])
 
     tallies = Tallies(feedback, profiles, Controller(model.rules), settings.half_life_days)
     metadata, scales, fillings = learn_metadata(corpus, settings.metadata)

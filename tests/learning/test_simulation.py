@@ -80,6 +80,16 @@ def test_random_feedback_leaves_quality_at_the_engines(seed):
     assert world.quality(lambda query: learned.order(query, world.hits[query])) >= world.quality(world.hits.get) - 0.01
 
 
+def test_visits_joined_to_the_wrong_searches_leave_the_engines_order():
+    world, events = World(0), []
+    popular = [doc for query in QUERIES for doc in world.hits[query][-2:]]
+    for _ in range(1_500):
+        query = world.chance.choice(QUERIES)
+        events += world.log(query, [], [{"type": "visit", "doc": world.chance.choice(popular)}])
+    learned = Learned(events)
+    assert all(learned.order(query, world.hits[query]) == world.hits[query] for query in QUERIES)
+
+
 def test_a_blend_that_does_worse_than_the_engine_is_not_published():
     """Everyone opens the first hit, and also a document that nobody will open again: evidence only misleads."""
     world, events = World(0), []
