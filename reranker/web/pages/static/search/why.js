@@ -10,7 +10,8 @@ const NEGLIGIBLE = 0.005;
 const FAMILIES = [
   [/^engine_/, "The search engine rates it as a match", "The search engine ranked it low"],
   [/^content_length/, "Documents of this length tend to help", "Documents of this length help less often"],
-  [/^(title_|content)/, "Its title or text fits your words", "Its title and text fit your words less well"],
+  [/^title_/, "Its title fits your words", "A matching title has been a poor guide here"],
+  [/^content/, "It is like what you are reading", "It is unlike what you are reading"],
   [/^like_/, "It resembles documents that were useful", "It is unlike the documents that were useful"],
   [/^(utwi|fuzzy|thesis)/, "Your words have led people to it", "Your words have seldom led people to it"],
   [/^task_/, "It has helped people in this task", "It has seldom helped in this task"],
