@@ -8,6 +8,8 @@ import numpy as np
 import skfuzzy
 from skfuzzy import control
 
+from reranker.fuzzy.sets import FuzzySet, Variable
+
 
 def scikit_fuzzy(rule_base, universe, absent=()):
     """A function of one value, or one column, per input. The inputs at the places in `absent` stay out of the rules."""
@@ -45,3 +47,9 @@ def fine_universe(variable):
     """A grid, with points on and just beside each corner so that sheer edges stay sheer."""
     corners = [point + nudge for each in variable.sets for point in each.points for nudge in (-1e-9, 0, 1e-9)]
     return np.union1d(np.linspace(*variable.range, 1001), np.clip(corners, *variable.range))
+
+
+def evenly_spaced(name, labels):
+    """Two or more triangles on [0, 1], each with its feet under its neighbours' peaks."""
+    points = (0.0, *(place / (len(labels) - 1) for place in range(len(labels))), 1.0)
+    return Variable(name, tuple(FuzzySet(label, points[place : place + 3]) for place, label in enumerate(labels)))

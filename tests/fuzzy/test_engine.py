@@ -10,7 +10,7 @@ from reranker.errors import InvalidInput
 from reranker.fuzzy.engine import Controller, infer, workspace
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, Rule, RuleBase, load_rules
 from reranker.fuzzy.sets import FuzzySet, Variable
-from tests.fuzzy.reference import fine_universe, scikit_fuzzy
+from tests.fuzzy.reference import evenly_spaced, fine_universe, scikit_fuzzy
 
 UNIFIED = Controller(load_rules(UNIFIED_WEIGHT_RULES))
 TERM = Controller(load_rules(TERM_WEIGHT_RULES))
@@ -135,7 +135,7 @@ def test_rows_of_the_wrong_shape_are_refused(shape):
 
 
 def test_a_rule_base_too_large_to_compile_is_refused():
-    variable = Variable.evenly_spaced("x", list("abcdefgh"))
+    variable = evenly_spaced("x", list("abcdefgh"))
     draws = np.random.default_rng(3).choice(variable.labels, (3000, 31)).tolist()
     rules = tuple(Rule(tuple(when), then) for *when, then in draws)
     with pytest.raises(InvalidInput, match="too many"):

@@ -3,7 +3,7 @@ import pytest
 
 from reranker.errors import InvalidInput
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, Rule, RuleBase, load_rules
-from reranker.fuzzy.sets import Variable
+from tests.fuzzy.reference import evenly_spaced
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ def test_shipped_rules_are_distinct_and_use_evenly_spaced_sets(path, inputs, rul
     assert [variable.name for variable in rule_base.inputs] == inputs
     assert len({rule.when for rule in rule_base.rules}) == len(rule_base.rules) == rules
     for variable in (*rule_base.inputs, rule_base.output):
-        assert variable == Variable.evenly_spaced(variable.name, variable.labels)
+        assert variable == evenly_spaced(variable.name, variable.labels)
 
 
 @pytest.mark.parametrize("codec", [msgspec.json, msgspec.msgpack])
