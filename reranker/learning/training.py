@@ -30,6 +30,8 @@ from reranker.ranking.model import Model
 from reranker.ranking.ranker import Evidence, Ranker
 from reranker.ranking.recent import KEPT_VISITS, TrainedVisits
 from reranker.ranking.records import ABSENT, TRAINED_VISITS
+from reranker.ranking.signals import Signal
+from reranker.ranking.slope_one import mixed
 from reranker.report import Check, Report
 from reranker.settings import Settings
 
@@ -115,8 +117,10 @@ def _best_share(trials: Sequence[tuple[Example, Array]]) -> float:
     """Li's α: how much of the score is the recommender's, and how much the engine's."""
 
     def total_quality(share: float) -> float:
-        mixed = ((e.case, share * predicted + (1 - share) * e.signals[:, 0]) for e, predicted in trials[-1_000:])
-        return sum(case.weight * quality(case, scores) for case, scores in mixed)
+        return sum(
+            each.case.weight * quality(each.case, mixed(predicted, each.signals[:, Signal.ENGINE_SCORE], share))
+            for each, predicted in trials[-1_000:]
+        )
 
     return max((0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8), key=total_quality) if trials else 0.5
 

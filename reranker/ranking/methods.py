@@ -46,7 +46,7 @@ def slope_one_predictions(evidence: Evidence) -> Floats:
 
 def topic_recommender(evidence: Evidence) -> Floats:
     share = evidence.ranker.model.slope_one_share
-    return share * slope_one_predictions(evidence) + (1 - share) * evidence.engine_scores
+    return slope_one.mixed(slope_one_predictions(evidence), evidence.engine_scores, share)
 
 
 def content(evidence: Evidence) -> Floats:

@@ -48,3 +48,8 @@ def predict(topic: Vector, entries: Vector, docs: Integers, scores: Floats) -> F
     for hit in range(len(docs)):
         sums[hit] /= max(counts[hit], 1.0)
     return sums
+
+
+def mixed(predictions: Floats, scores: Floats, share: float) -> Floats:
+    """α P + (1 − α) times the engine's score."""
+    return share * predictions + (1 - share) * scores
