@@ -84,8 +84,8 @@ def _stacked(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array]:
 
 
 def _weighted_gains(case: Case) -> Array:
-    """A search with many visits counts for more than one with few, but not in proportion."""
-    weighted: Array = case.weight * case.gains / np.sqrt(max(1, case.gains.sum()))
+    """A search counts once, however many of its hits were useful."""
+    weighted: Array = case.weight * case.gains / max(1, case.gains.sum())
     return weighted
 
 

@@ -74,7 +74,7 @@ class Corpus:
             list(terms),
             idf,
             np.where(lengths > 0, lengths - lengths.sum() / max(1, np.count_nonzero(lengths)), 0),
-            refill(title_counts := placed @ titles.matrix(len(terms)), np.minimum(title_counts.data, 1)),
+            refill((placed @ titles.matrix(len(terms))).sorted_indices(), 1),
             unit_rows(heaviest(_shared(weights), CONTENT_TERMS)),
             placed @ authors.matrix(len(people)),
             metadata,

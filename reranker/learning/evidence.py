@@ -30,7 +30,7 @@ from reranker.learning.sparse import (
 )
 from reranker.learning.topics import learn_topics
 from reranker.learning.utwi import TermRows, learn_utwi
-from reranker.learning.weights import fading
+from reranker.learning.weights import DAY, fading
 from reranker.ranking.records import (
     PERSON,
     TERM,
@@ -48,8 +48,9 @@ from reranker.ranking.tasks import NO_TASK
 
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
 QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 32, 12, 48, 64, 24, 128, 50
+OWN_DOCS = 2_048  # Far more, since a request only looks up its hits in them.
 PASSED_OVER = 4  # A document is shown far more often than it is opened. One entry in so many may be for that alone.
-LATELY_DAYS, ACTIVITY_DAYS = 45, 15  # The half-lives of what is in demand, and of who is around.
+LATELY_DAYS = 45  # The half-life of what is in demand, and of who is active.
 
 
 class Tallies:
@@ -80,7 +81,7 @@ class Tallies:
             aligned(either, a + b) for a, b in zip(topics, tasks, strict=True)
         )
         everyone = np.zeros_like(query)
-        totals = *self._by(everyone, 1, 1), self._by_doc(everyone, self._useful_within(LATELY_DAYS), 1)
+        totals = *self._by(everyone, 1, 1), self._by_doc(everyone, self._useful_lately, 1)
         term_counts = np.diff(self.queries.indptr)[query_useful.indices]
         parts = {
             Doc.TITLE: corpus.titles,
@@ -117,7 +118,7 @@ class Tallies:
         return Packed(TERM, self.corpus.terms, parts)
 
     def _people(self) -> Packed:
-        docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, DOCS)
+        docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, OWN_DOCS)
         finds = tally(
             self.visits.user, find_key(self.visits.doc, self.feedback.query), self.useful, (docs.shape[0], 2**31)
         )
@@ -125,8 +126,8 @@ class Tallies:
         parts = {
             Person.PROFILE: heaviest(self.profiles.user, DOCS),
             Person.DOCS: docs,
-            Person.FINDS: heaviest(finds, 2 * DOCS),
-            Person.CONTENT: self._content_of(docs),
+            Person.FINDS: heaviest(finds, OWN_DOCS),
+            Person.CONTENT: self._content_of(heaviest(docs, DOCS)),
             Person.TASKS: heaviest(shares(tasks, slack=2), TOPICS),
         }
         return Packed(PERSON, self.corpus.people, parts)
@@ -162,13 +163,25 @@ class Tallies:
         """For bringing in what colleagues found useful and the text match missed."""
         return Listings(USEFUL_DOCS, self.corpus.terms, self.corpus.docs, [heaviest(self._term_docs, PEOPLE)])
 
+    def standing(self) -> Array:
+        """Of each person, up to 1. Those who are active are likelier to answer, and one who reads all says less."""
+        visits, places = self.visits, len(self.corpus.people) + 1  # The first is for the anonymous.
+        activity = np.bincount(visits.user + 1, self._useful_lately, places)
+        breadth = np.bincount(visits.user + 1, self.feedback.discount * self.feedback.relevance, places)
+        last_seen = np.zeros(places)
+        np.maximum.at(last_seen, visits.user + 1, visits.time)
+        days_away = (last_seen.max() - last_seen) / DAY
+        standing: Array = ((activity + 0.5) ** 0.5 / (breadth + 1) ** 0.3 / (days_away + 1) ** 0.15)[1:]
+        return standing / float(standing.max(initial=1e-9))
+
     @cached_property
     def _term_docs(self) -> Matrix:
         found = self._by_doc(self.feedback.query, self.useful, self.queries.shape[0])
         return heaviest_of_product(self.queries.T.tocsr(), found.T.tocsr(), DOCS)
 
-    def _useful_within(self, half_life_days: float) -> Array:
-        useful: Array = self.feedback.discount * self.feedback.relevance * fading(self.visits.time, half_life_days)
+    @cached_property
+    def _useful_lately(self) -> Array:
+        useful: Array = self.feedback.discount * self.feedback.relevance * fading(self.visits.time, LATELY_DAYS)
         return useful
 
     def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
@@ -192,13 +205,8 @@ class Tallies:
         return shares(refill(shown, examination(shown.data, self.feedback.steepness)))
 
     def _readers(self) -> Matrix:
-        """People who have been active lately are the likelier to answer, and one who reads everything says less."""
-        visits, people = self.visits, len(self.corpus.people)
-        lately = self._useful_within(ACTIVITY_DAYS)
-        activity, breadth = (np.bincount(visits.user + 1, amounts, people + 1)[1:] for amounts in (lately, self.useful))
-        standing = (activity + 0.5) ** 0.9 / (breadth + 5) ** 0.2
-        readers = self._by_doc(visits.user, self.useful, people)
-        return refill(readers, np.minimum(readers.data, 1) * standing[readers.indices] / standing.max(initial=1e-9))
+        readers = self._by_doc(self.visits.user, self.useful, len(self.corpus.people))
+        return refill(readers, np.minimum(readers.data, 1))
 
     def _content_of(self, docs: Matrix) -> Matrix:
         return unit_rows(heaviest_of_product(docs, self.corpus.content, TERMS), slack=0.5)

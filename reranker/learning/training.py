@@ -97,6 +97,7 @@ def _with_totals(model: Model, tallies: Tallies) -> Model:
         model,
         mean_relevance=tallies.feedback.mean_relevance,
         unknown_idf=tallies.profiles.unknown_idf,
+        standing=tallies.standing().tolist(),
         topic_lengths=tallies.topic_lengths.tolist(),
     )
 

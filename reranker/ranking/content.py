@@ -45,12 +45,7 @@ def measure_content(
             if weights[hit, centre]:
                 _gather(slots, centres, centre, part(entries, doc, Doc.CONTENT), weights[hit, centre])
 
-    asked, whole = _asked(entries, terms)
     for hit, doc in enumerate(docs):
-        title = part(entries, doc, Doc.TITLE)
-        for entry in title:
-            signals[hit, Signal.TITLE_MATCH] += get(asked, entry.key) / whole
-            signals[hit, Signal.TITLE_ASKED] += (get(asked, entry.key) > 0) / len(title)
         signals[hit, Signal.CONTENT_LENGTH] = value_in(part(entries, doc, Doc.LENGTH), 0)
         of_useful = of_top = of_query = of_own = 0.0
         for entry in part(entries, doc, Doc.CONTENT):
@@ -64,6 +59,23 @@ def measure_content(
         signals[hit, Signal.LIKE_TOP_HITS] = _above(of_top, weights[hit, TOP_HITS])
         signals[hit, Signal.LIKE_QUERY_READING] = of_query
         signals[hit, Signal.LIKE_OWN_READING] = of_own
+
+
+@kernel
+def measure_words(entries: Vector, terms: Integers, docs: Integers, signals: Floats) -> None:
+    """How much of the query, by idf, is in a hit's title, and how much is there, in its text or in its past queries."""
+    asked, whole = _asked(entries, terms)
+    for term in terms:
+        key = number(entries, term)
+        share = get(asked, key) / whole
+        for hit, doc in enumerate(docs):
+            title = part(entries, doc, Doc.TITLE)
+            if value_in(title, key):
+                signals[hit, Signal.TITLE_MATCH] += share
+                signals[hit, Signal.TITLE_ASKED] += 1 / len(title)
+                signals[hit, Signal.QUERY_COVERED] += share
+            elif value_in(part(entries, doc, Doc.CONTENT), key) or value_in(part(entries, doc, Doc.PROFILE), key):
+                signals[hit, Signal.QUERY_COVERED] += share
 
 
 @kernel

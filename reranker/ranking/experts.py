@@ -13,6 +13,7 @@ from reranker.ranking.vectors import Floats, Integers, Vector, add, best_first, 
 
 MIN_DOCUMENTS = 2  # With one, naming a person would tell what they read.
 VOTING_HITS = 100
+HEAD_START = 0.01  # The share of the vote that every reader starts with: one hit more or less is often chance.
 AUTHORSHIP = 1.5  # Against about 1 for a document that an active person has just found useful.
 
 
@@ -35,12 +36,14 @@ class Naming(msgspec.Struct, frozen=True):
 
 
 @kernel
-def vote(entries: Vector, docs: Integers, signals: Floats, reading: float) -> tuple[Integers, Floats]:
+def vote(
+    entries: Vector, docs: Integers, signals: Floats, standing: Floats, authors_only: bool
+) -> tuple[Integers, Floats]:
     """The people with evidence on enough distinct hits, best first, and their shares of the whole vote."""
     docs = docs[:VOTING_HITS]
     size = total_size(entries, docs, Doc.READERS) + total_size(entries, docs, Doc.AUTHORS)
     places, voted = new_table(size), new_table(len(docs))
-    people, votes = np.empty(size, np.int64), np.zeros(size)
+    people, votes = np.empty(size, np.int64), np.zeros((size, 2))  # For reading, and for writing.
     documents, last_hit = np.zeros(size, np.int64), np.zeros(size, np.int64)
     count = 0
     for hit, doc in enumerate(docs):
@@ -49,24 +52,23 @@ def vote(entries: Vector, docs: Integers, signals: Floats, reading: float) -> tu
         add(voted, number(entries, doc), 1.0)
         # A hit's vote grows with its score, and with how useful it has been in the task.
         weight = (signals[hit, Signal.ENGINE_SCORE] * (1 + signals[hit, Signal.TASK_VISITS])) ** 2
-        for evidence, worth in (Doc.READERS, reading), (Doc.AUTHORS, AUTHORSHIP):
-            for entry in part(entries, doc, evidence) if worth else entries[:0]:
+        for kind in range(authors_only, 2):
+            for entry in part(entries, doc, Doc.AUTHORS if kind else Doc.READERS):
                 place = int(get(places, entry.key)) - 1
                 if place < 0:
                     place, people[count], count = count, entry.key, count + 1
                     add(places, entry.key, float(count))
-                votes[place] += weight * worth * entry.value
+                votes[place, kind] += weight * entry.value
                 documents[place] += last_hit[place] != hit + 1
                 last_hit[place] = hit + 1
-    known, whole = 0, 0.0
+    known, scores, head_start = 0, np.empty(count), HEAD_START * votes[:count, 0].sum()
     for place in range(count):
         if documents[place] >= MIN_DOCUMENTS:
-            people[known], votes[known], known = people[place], votes[place], known + 1
-            whole += votes[place]
-    for place in range(known):
-        votes[place] /= max(whole, 1e-30)
-    best = best_first(votes[:known])
-    return people[best], votes[best]
+            read, written = votes[place, 0], votes[place, 1]
+            scores[known] = (read + head_start * (read > 0)) * standing[people[place]] + AUTHORSHIP * written
+            people[known], known = people[place], known + 1
+    best = best_first(scores[:known])
+    return people[best], scores[best] / max(scores[:known].sum(), 1e-30)
 
 
 def task_tree(records: Iterable[bytes], eligible: Container[int]) -> dict[int, tuple[float, dict[int, float]]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reranker.compiled import kernel, long_kernel
-from reranker.ranking.content import measure_content
+from reranker.ranking.content import measure_content, measure_words
 from reranker.ranking.records import Term, number, part
 from reranker.ranking.signals import SIGNAL_COUNT, Signal
 from reranker.ranking.tasks import NOT_GIVEN, likeliest_task, matching_topics
@@ -42,6 +42,7 @@ def measure(
         signals[hit, Signal.FUZZY] = fuzzy[hit] / max(1, len(terms))
     useful = measure_queries(entries, query, docs, mean_relevance, signals)
     measure_groups(entries, matching_topics(entries, terms, query), task, certainty, docs, mean_relevance, signals)
+    measure_words(entries, terms, docs, signals)
     measure_content(entries, terms, query, docs, useful, signals)
     return signals, task
 

@@ -17,6 +17,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     collections: list[str] = []  # Those that there is evidence about.
     tasks: list[str] = []
     people: list[str] = []
+    standing: list[float] = []  # Of each of those people as a colleague to ask.
     relevance: RelevanceModel = msgspec.field(default_factory=RelevanceModel)
     mean_relevance: float = 0.5
     unknown_idf: float = 1.0

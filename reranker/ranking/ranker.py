@@ -41,6 +41,7 @@ class Ranker:
         self.controller = Controller(model.rules)
         self.blend = model.blend.table()
         self.topic_lengths = np.array(model.topic_lengths, float)
+        self.standing = np.array(model.standing, float)
         self.task_numbers = {task: number for number, task in enumerate(model.tasks)}
         analyser = Analyser(model.language)
         self.terms: Callable[[str], list[str]] = lru_cache(maxsize=4_096)(
@@ -120,7 +121,7 @@ class Evidence:
         ]
 
     def _votes(self, naming: Naming) -> tuple[Integers, Floats]:
-        return vote(self.entries, self.docs, self.signals, 0.0 if naming.authors_only else 1.0)
+        return vote(self.entries, self.docs, self.signals, self.ranker.standing, naming.authors_only)
 
     def _tree(self, naming: Naming) -> dict[int, tuple[float, dict[int, float]]]:
         if naming.authors_only:  # The tree is made of what people searched for and read.

@@ -2,7 +2,7 @@
 
 A record is a few sparse vectors, its parts, behind a table of where each starts. Kernels read a request's records
 as they come, joined end to end, so nothing is decoded per hit. Terms, documents, people, tasks and topics are
-numbered within their generation.
+numbered within their generation. A part that is looked up in has its keys in order.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class Doc(IntEnum):
     TOPIC_USEFUL = auto()  # topic or task: useful visits
     TOPIC_VISITS = auto()
     TOPIC_EXPECTED = auto()
-    READERS = auto()  # person: how useful they found it, and how active they are
+    READERS = auto()  # person: how useful they found it
     AUTHORS = auto()  # person: 1
 
 

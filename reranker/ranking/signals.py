@@ -9,6 +9,7 @@ class Signal(IntEnum):
     ENGINE_LEAD = auto()
     TITLE_MATCH = auto()
     TITLE_ASKED = auto()
+    QUERY_COVERED = auto()
     CONTENT_LENGTH = auto()
     UTWI = auto()
     FUZZY = auto()

@@ -74,11 +74,13 @@ def dot(table: Table, vector: Vector) -> float:
 
 @kernel
 def value_in(vector: Vector, key: int) -> float:
-    """A look-up without a table, for a short vector."""
-    value = 0.0
-    for entry in vector:
-        value = entry.value if entry.key == key else value
-    return value
+    """A look-up without a table, in a vector whose keys are in order."""
+    first, count = np.uint64(0), np.uint64(len(vector))
+    while count > 1:
+        half = count >> np.uint64(1)
+        first += half * np.uint64(vector[first + half].key <= key)
+        count -= half
+    return float(vector[first].value) if count and vector[first].key == key else 0.0
 
 
 @kernel

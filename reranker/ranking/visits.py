@@ -6,7 +6,7 @@ from reranker.compiled import kernel
 from reranker.ranking.records import ASKER, Doc, Person, Total, find_key, number, part
 from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK
-from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, table_of, value_in
+from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, value_in
 
 Amounts = tuple[float, float, float]  # Useful, actual and expected visits.
 
@@ -16,7 +16,7 @@ SHARP = 2.0  # A visit from a like query says more than one from the wider group
 @kernel
 def measure_queries(entries: Vector, query: Table, docs: Integers, mean_relevance: float, signals: Floats) -> Floats:
     """Each past query counts by its cosine with this one, cubed. Returns each hit's useful visits."""
-    finds, found_useful = table_of(part(entries, ASKER, Person.FINDS)), np.zeros(len(docs))
+    finds, found_useful = part(entries, ASKER, Person.FINDS), np.zeros(len(docs))
     for hit, doc in enumerate(docs):
         past_terms, past_visits = part(entries, doc, Doc.QUERY_TERMS), part(entries, doc, Doc.QUERY_VISITS)
         past_expected = part(entries, doc, Doc.QUERY_EXPECTED)
@@ -34,7 +34,7 @@ def measure_queries(entries: Vector, query: Table, docs: Integers, mean_relevanc
             useful += likeness * entry.value
             visits += likeness * past_visits[past].value
             expected += likeness * past_expected[past].value
-            own += likeness * min(1.0, 3 * get(finds, find_key(number(entries, doc), past_visits[past].key)))
+            own += likeness * min(1.0, 3 * value_in(finds, find_key(number(entries, doc), past_visits[past].key)))
         found_useful[hit] = useful
         signals[hit, Signal.SAME_QUERY_VISITS] = _volume(SHARP * same)
         signals[hit, Signal.OWN_REPEAT] = min(1.0, own)
@@ -52,7 +52,7 @@ def measure_queries(entries: Vector, query: Table, docs: Integers, mean_relevanc
 def measure_groups(
     entries: Vector, topics: Table, task: int, certainty: float, docs: Integers, mean_relevance: float, signals: Floats
 ) -> None:
-    own = table_of(part(entries, ASKER, Person.DOCS))
+    own = part(entries, ASKER, Person.DOCS)
     for hit, doc in enumerate(docs):
         totals = part(entries, doc, Doc.TOTALS)
         if not len(totals):
@@ -77,7 +77,7 @@ def measure_groups(
         )
         _judge(signals, hit, Signal.ALL_VISITS.value, in_all, mean_relevance)
         signals[hit, Signal.ALL_LATELY] = _volume(float(totals[Total.LATELY].value))
-        signals[hit, Signal.OWN_VISITS] = _volume(get(own, number(entries, doc)))
+        signals[hit, Signal.OWN_VISITS] = _volume(value_in(own, number(entries, doc)))
 
 
 @kernel

@@ -17,7 +17,7 @@ from reranker.service.state import State
 
 # Raise this when a record, the model or the report changes shape. A generation can always be trained again from the
 # journal, so one in another layout is not migrated but replaced.
-LAYOUT = 1
+LAYOUT = 2
 MODEL = "/model"
 LOADED = f"/layout-{LAYOUT}"  # A record that every generation has, which tells a missing record from a lost cache.
 CHUNK_BYTES = 2_000_000

@@ -11,6 +11,7 @@ const FAMILIES = [
   [/^engine_/, "The search engine rates it as a match", "The search engine ranked it low"],
   [/^content_length/, "Documents of this length tend to help", "Documents of this length help less often"],
   [/^title_/, "Its title fits your words", "A matching title has been a poor guide here"],
+  [/^query_covered/, "It has your words, or was found with them", "It lacks some of your words"],
   [/^content/, "It is like what you are reading", "It is unlike what you are reading"],
   [/^like_/, "It resembles documents that were useful", "It is unlike the documents that were useful"],
   [/^(utwi|fuzzy|thesis)/, "Your words have led people to it", "Your words have seldom led people to it"],
