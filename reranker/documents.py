@@ -1,7 +1,6 @@
 """Documents, and the key that names one: its collection and id."""
 
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
 from typing import Any
 
 from reranker.events import Listed
@@ -36,4 +35,5 @@ def as_listed(keys: Iterable[str], collection: str | None) -> list[Listed]:
     """The inverse of `listed_keys`, given the keys' `shared_collection`."""
     if collection is None:
         return [split_key(key) for key in keys]
-    return list(map(itemgetter(slice(len(collection) + 1, None)), keys))
+    prefix = document_key(collection, "")
+    return [key.removeprefix(prefix) for key in keys]

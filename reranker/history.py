@@ -3,10 +3,9 @@
 Every rule here gives the same result whatever order the reports come in, and however often.
 """
 
-import heapq
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from operator import attrgetter
@@ -18,7 +17,6 @@ from reranker.events import VISIT_SIGNALS, Event, Listed, Search, Visit
 
 SITTING = timedelta(minutes=30)  # A longer pause starts a new sitting.
 CLOCK_SKEW = timedelta(seconds=2)  # A browser's clock may put a visit just ahead of its search.
-WHOLE_SEARCHES = 50_000  # The blend is fitted on recent searches, so only they need all their hits.
 FIRST_PAGE = 10  # What is taken to have been shown, where a search does not say.
 LOOKED_AT = 20  # How far down a list counts as seen.
 
@@ -136,28 +134,3 @@ def _each(choose: Any, a: Event, b: Event, *names: str) -> dict[str, Any]:
     """For each field, one of the values that the two reports give."""
     values = ((name, getattr(a, name), getattr(b, name)) for name in names)
     return {name: x if y is None else y if x is None else choose(x, y) for name, x, y in values}
-
-
-def slimmed(events: Iterable[Event]) -> Iterator[Event]:
-    """Pass events on, made smaller in place so that a long log fits in memory.
-
-    Names that recur are shared, and all but the latest searches are later cut down to what was seen.
-    """
-    latest: list[tuple[Any, Any, int, Search]] = []
-    names: dict[Any, Any] = {}
-    share = names.setdefault
-    nothing: list[Any] = []
-    for place, event in enumerate(events):
-        if isinstance(event, Visit):
-            event.user, event.doc = share(event.user, event.user), share(event.doc, event.doc)
-        elif isinstance(event, Search):
-            event.user, event.task = share(event.user, event.user), share(event.task, event.task)
-            event.query = share(event.query, event.query)
-            heapq.heappush(latest, (event.time, event.id, place, event))
-            if len(latest) > 4 * WHOLE_SEARCHES // 3:  # A search may have more than one report.
-                old = heapq.heappop(latest)[-1]
-                seen = (old.shown or old.hits)[:LOOKED_AT]
-                seen[:] = map(share, seen, seen)
-                old.shown, old.hits = (seen, nothing) if old.shown else (nothing, seen)
-                old.scores = old.teams = nothing
-        yield event

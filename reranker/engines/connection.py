@@ -2,8 +2,9 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from http.client import HTTPMessage
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -12,7 +13,8 @@ from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders, NodeConfig
 from elastic_transport._node import NodeApiResponse
 from elasticsearch import ApiError, Elasticsearch
 
-from reranker.engines.nodes import Nodes, Response
+from reranker.engines.node import Content, Response
+from reranker.engines.nodes import Nodes
 from reranker.errors import InvalidInput, RerankerError, Unavailable
 from reranker.settings import Settings
 
@@ -31,7 +33,7 @@ class ClusterError(RerankerError):
 
 class Reply(NamedTuple):
     status: int
-    headers: Mapping[str, str]  # Looked up in any case. Length and encoding are as sent, not as `body` now is.
+    headers: HTTPMessage  # Looked up in any case. Length and encoding are as sent, not as `body` now is.
     body: bytes
 
     def json(self) -> Any:
@@ -78,19 +80,18 @@ class Connection:
         timeout: float | None = None,
     ) -> Reply:
         """Bytes in and out, whatever the status. `target` is a quoted path and query. A gzip reply is inflated."""
-        response = self._nodes.request(method, target, body, headers, timeout, stream=False)
-        return Reply(response.status, response.headers, response.data)
+        return self._nodes.request(method, target, body, headers, timeout, _read)
 
     def stream(
         self,
         method: str,
         target: str,
-        body: bytes | Iterable[bytes] | None,
+        body: Content,
         headers: Mapping[str, str],
         timeout: float | None = None,
     ) -> Response:
-        """As `send`, with neither body held or inflated. Read the reply's `stream()`, then `release_conn()`."""
-        return self._nodes.request(method, target, body, headers, timeout, stream=True)
+        """As `send`, with neither body held or inflated."""
+        return self._nodes.request(method, target, body, headers, timeout, lambda response: response)
 
     def close(self) -> None:
         self._nodes.close()
@@ -128,6 +129,10 @@ def cluster_errors() -> Iterator[None]:
         raise Unavailable(f"The cluster's reply could not be read: {type(error).__name__}") from error
 
 
+def _read(response: Response) -> Reply:
+    return Reply(response.status, response.headers, response.whole())
+
+
 def _explanation(body: bytes) -> tuple[str, str]:
     """An error's type, and its deepest reason: the outer one is often just "all shards failed"."""
     try:
@@ -148,7 +153,7 @@ def _client(connection: Connection, credentials: Mapping[str, str]) -> Elasticse
             timeout = request_timeout if isinstance(request_timeout, int | float) else None
             reply = connection.send(method, target, body, HttpHeaders({**headers, **plain}), timeout)
             # The client refuses a server that lacks this header, as OpenSearch does.
-            vouched = HttpHeaders({**reply.headers, "x-elastic-product": "Elasticsearch"})
+            vouched = HttpHeaders(dict(reply.headers) | {"x-elastic-product": "Elasticsearch"})
             return NodeApiResponse(ApiResponseMeta(reply.status, "1.1", vouched, 0.0, self.config), reply.body)
 
     unused = NodeConfig("http", "localhost", 9200)

@@ -2,51 +2,31 @@
 
 import re
 import ssl
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from time import monotonic
+from typing import TypeVar
 
-from elastic_transport import HttpHeaders, NodeConfig, Urllib3HttpNode
-from elastic_transport.client_utils import url_to_node_config
-from urllib3 import BaseHTTPResponse, HTTPConnectionPool, Retry, Timeout
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError, ReadTimeoutError, SSLError
-
+from reranker.engines.node import CONNECT_SECONDS, FAILURES, Content, Node, Response, Unreachable
 from reranker.errors import InvalidInput, Unavailable
 from reranker.settings import Settings
 
-Response = BaseHTTPResponse
+Taken = TypeVar("Taken")
 
-CONNECTIONS = 128
-CONNECT_SECONDS = 2.0
 REST_SECONDS = 5.0  # How long a node that kept us waiting is left alone.
 
-_NO_RETRIES = Retry(False)
 # POSTs that change nothing. A scroll is not among them: a repeat would skip a batch.
 _IS_QUERY = re.compile(r"(/[^/]+)?/_(m?search|count|mget|field_caps|render)(/template)?(\?|$)").match
-
-
-class Node:
-    def __init__(self, config: NodeConfig) -> None:
-        # A user and password in the URL become a header of the node, which would go out with every caller's request.
-        node = Urllib3HttpNode(replace(config, headers=HttpHeaders()))
-        assert node.pool is not None
-        self.pool: HTTPConnectionPool = node.pool
-        self.prefix = node.path_prefix
-        self.url = node.base_url
-        self.fault = ""  # Why it is thought to be down, if it is.
-        self.rests_until = 0.0
 
 
 class Nodes:
     """Takes the nodes in turn. No reply is ever retried, whatever its status, nor a write that may have arrived."""
 
     def __init__(self, settings: Settings) -> None:
-        configs = [_node_config(url, settings) for url in settings.cluster_url]
-        if not configs:
+        self._nodes = [Node(url, settings) for url in settings.cluster_url]
+        if not self._nodes:
             raise InvalidInput("This needs a cluster: set `cluster_url`.")
-        self.url_credentials = next((dict(config.headers) for config in configs if config.headers), {})
-        self._nodes = [Node(config) for config in configs]
+        self.url_credentials = next((node.credentials for node in self._nodes if node.credentials), {})
         self._turns = count()
         self._seconds = settings.cluster_timeout
 
@@ -54,50 +34,38 @@ class Nodes:
         self,
         method: str,
         target: str,
-        body: bytes | Iterable[bytes] | None,
+        body: Content,
         headers: Mapping[str, str],
         seconds: float | None,
-        stream: bool,
-    ) -> Response:
+        take: Callable[[Response], Taken],
+    ) -> Taken:
+        """If `take` fails to read the response, that too is the node's failure."""
         if not target.startswith("/"):
             raise InvalidInput("A path in the cluster must start with a slash.")
-        seconds = seconds or self._seconds
-        timeout = Timeout(connect=min(seconds, CONNECT_SECONDS), read=seconds)
-        fault = ""
+        seconds, fault = seconds or self._seconds, ""
         for node in self._candidates():
             try:
-                response = node.pool.urlopen(
-                    method,
-                    node.prefix + target,
-                    body,
-                    headers,
-                    retries=_NO_RETRIES,
-                    redirect=False,
-                    assert_same_host=False,
-                    timeout=timeout,
-                    preload_content=not stream,
-                    decode_content=not stream,
-                )
-            except HTTPError as error:
+                taken = take(node.request(method, target, body, headers, seconds))
+            except FAILURES as error:
                 fault = f"{node.url} {_describe(error)}"
                 # One slow query must not shut everybody out, so a silent node gets a chance to show that it is up.
-                slow = isinstance(error, ReadTimeoutError)
-                if slow and not node.fault and _answers(node, timeout):
+                slow = isinstance(error, TimeoutError)
+                if slow and not node.fault and _answers(node, min(seconds, CONNECT_SECONDS)):
                     break
                 node.fault = fault
-                waited = slow or type(error) is ConnectTimeoutError
+                waited = slow or isinstance(error.__cause__, TimeoutError)
                 node.rests_until = monotonic() + (REST_SECONDS if waited or len(self._nodes) > 1 else 0)
-                if not (isinstance(error, ConnectTimeoutError) or _is_repeatable(method, target, body)):
+                if not (isinstance(error, Unreachable) or _is_repeatable(method, target, body)):
                     break
             else:
                 node.fault, node.rests_until = "", 0.0
-                return response
+                return taken
         fault = fault or "; ".join(node.fault for node in self._nodes)
         raise Unavailable(f"The cluster is unavailable: {fault}")
 
     def close(self) -> None:
         for node in self._nodes:
-            node.pool.close()
+            node.close()
 
     def _candidates(self) -> Iterator[Node]:
         turn = next(self._turns) % len(self._nodes)
@@ -109,39 +77,25 @@ class Nodes:
                 yield node
 
 
-def _node_config(url: str, settings: Settings) -> NodeConfig:
-    try:
-        config = url_to_node_config(url, use_default_ports_for_scheme=True)
-    except ValueError:
-        config = None  # The library's message quotes the URL, password and all.
-    if config is None or config.scheme not in ("http", "https"):
-        raise InvalidInput("`cluster_url` must be like https://search.example.org:9200.")
-    if config.scheme == "https":
-        try:
-            config = replace(config, ssl_context=ssl.create_default_context(cafile=settings.cluster_ca))
-        except OSError as error:
-            raise InvalidInput(f"`cluster_ca` must be a file of PEM certificates: {error}") from error
-    return replace(config, connections_per_node=CONNECTIONS)
-
-
-def _is_repeatable(method: str, target: str, body: object) -> bool:
+def _is_repeatable(method: str, target: str, body: Content) -> bool:
     reads = method in ("GET", "HEAD") or (method == "POST" and _IS_QUERY(target) is not None)
     return reads and "/scroll" not in target and isinstance(body, bytes | None)
 
 
-def _answers(node: Node, timeout: Timeout) -> bool:
+def _answers(node: Node, seconds: float) -> bool:
     try:
-        node.pool.urlopen("HEAD", node.prefix + "/", retries=_NO_RETRIES, timeout=timeout.connect_timeout)
-    except HTTPError:
+        node.request("HEAD", "/", None, {}, seconds).whole()
+    except FAILURES:
         return False
     return True
 
 
-def _describe(error: HTTPError) -> str:
-    if isinstance(error, NewConnectionError):
-        return f"cannot be reached ({error.__cause__})"
-    if isinstance(error, ConnectTimeoutError | ReadTimeoutError):
+def _describe(error: Exception) -> str:
+    cause = error.__cause__ if isinstance(error, Unreachable) else error
+    if isinstance(cause, TimeoutError):
         return "did not answer in time"
-    if isinstance(error, SSLError):
-        return f"failed the TLS handshake; check `cluster_ca` ({error})"
-    return "broke off the connection"
+    if cause is error:
+        return "broke off the connection"
+    if isinstance(cause, ssl.SSLError):
+        return f"failed the TLS handshake; check `cluster_ca` ({cause})"
+    return f"cannot be reached ({cause})"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from reranker.documents import Hit
 from reranker.engines.fields import stable_id
@@ -21,6 +22,7 @@ PER_HIT = frozenset(
     }
 )
 PER_SEARCH = frozenset({"aggs", "aggregations", "suggest", "stats", "track_total_hits"})
+_EVERYTHING: Body = {"match_all": {}}
 _PAGING = frozenset({"from", "size"})
 # The rest may depend on which other documents match, as `collapse` does, or show the narrowed query, as `explain` does.
 _NARROWABLE = frozenset(
@@ -65,8 +67,15 @@ def only(body: Body, hits: Sequence[Hit], id_field: str | None = None) -> Body:
         {"bool": {"filter": [{"term": {"_index": index}}, {"terms": {id_field or "_id": values}}]}}
         for index, values in ids.items()
     ]
-    query = {"bool": {"must": body.get("query", {"match_all": {}}), "filter": {"bool": {"should": each}}}}
-    narrowed = {"query": query, "from": 0, "size": len(hits), "track_total_hits": False}
+    anywhere = {"terms": {id_field or "_id": list(chain.from_iterable(ids.values()))}}
+    narrowed = {
+        "query": {"bool": {"must": body.get("query", _EVERYTHING), "filter": anywhere}},
+        # In the query, a clause on `_index` would make highlighting a quarter slower.
+        "post_filter": {"bool": {"filter": [body.get("post_filter", _EVERYTHING), {"bool": {"should": each}}]}},
+        "from": 0,
+        "size": len(hits),
+        "track_total_hits": False,
+    }
     return _less(body, PER_SEARCH | {"min_score"}) | narrowed
 
 

@@ -2,10 +2,12 @@
 
 import gzip
 import time
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -18,13 +20,14 @@ from reranker.events import Visit, seal
 from reranker.formats import ReadOptions, read_documents, read_events
 from reranker.history import History
 from reranker.learning.feedback import Feedback
-from reranker.learning.holdout import cases_of
+from reranker.learning.holdout import Case, cases_of
 from reranker.learning.log import Log
+from reranker.learning.parts import Parts
 from reranker.learning.training import Trained, train
 from reranker.ranking.ranker import Ask
 from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, Asker, TrainedVisits
 from reranker.service.site import Site
-from reranker.service.training import documents_of, learnable_history
+from reranker.service.training import documents_of, learnable
 from reranker.settings import Settings
 
 HELD_OUT = 5  # The latest one in so many.
@@ -73,7 +76,7 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
     keyed = {document_key(collection, document["id"]): document for document in documents}
     if not (rows and history.visits):
         raise InvalidInput(f"{pack} needs at least one visit and one test row.")
-    feedback = Feedback.of(Log.of(history, collection, now.timestamp()), lambda _: keyed.items(), settings)
+    feedback = Feedback.of(Log.of([history], collection, now.timestamp()), lambda _: keyed.items(), settings)
     of_experts = bool(rows[0].expert_grades)
     searches = [
         Judged(
@@ -90,24 +93,26 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
 def from_journal(site: Site) -> Trial:
     """Grades are the visits' relevance, corrected for position. As when serving, a person's own visits act at once."""
     settings, policy = site.settings, site.policy(site.state())
-    history = learnable_history(site, policy)
+    parts = Parts(site.journal.events())
 
-    def feedback_of(history: History) -> Feedback:
-        return Feedback.of(Log.of(history, settings.index, time.time()), documents_of(site, policy), settings)
+    def feedback_of(histories: Iterable[History]) -> Feedback:
+        return Feedback.of(Log.of(histories, settings.index, time.time()), documents_of(site, policy), settings)
 
-    cases = cases_of(feedback_of(history), settings.index, settings.window) if history.visits else []
-    held = cases[-(len(cases) // HELD_OUT) :]
-    earlier = [visit for visit in history.visits if visit.timestamp < held[0].time] if held else []
-    if len(cases) < LEAST_SEARCHES or not earlier:
-        raise InvalidInput(
-            f"Evaluating takes {LEAST_SEARCHES} searches at different times, each with its hits and a useful visit "
-            f"to one of them. The journal has {len(cases)}."
-        )
-    trained, _ = train(feedback_of(History(history.searches, earlier)), settings)
-
+    held = _latest_cases(feedback_of(learnable(parts, policy)), settings)
     since: dict[str | None, list[Visit]] = defaultdict(list)
-    for visit in history.visits[len(earlier) :]:
-        since[visit.user].append(msgspec.structs.replace(visit, collection=visit.collection or settings.index))
+    interleaved = History([], [])
+
+    def earlier(history: History) -> History:
+        """What came before the held-out searches. The rest is set aside, as are the interleaved searches."""
+        cut = bisect_left(history.visits, held[0].time, key=attrgetter("timestamp"))
+        for visit in history.visits[cut:]:
+            since[visit.user].append(msgspec.structs.replace(visit, collection=visit.collection or settings.index))
+        drafted = {search.id: search for search in history.searches if search.teams}
+        interleaved.searches += drafted.values()
+        interleaved.visits += [visit for visit in history.visits if visit.search in drafted]
+        return History(history.searches, history.visits[:cut])
+
+    trained, _ = train(feedback_of(map(earlier, learnable(parts, policy))), settings)
     searches = []
     for case in held:
         own = [visit for visit in since[case.ask.user] if visit.user and visit.timestamp < case.time]
@@ -116,7 +121,18 @@ def from_journal(site: Site) -> Trial:
         searches.append(
             Judged(msgspec.structs.replace(case.ask, time=case.time), grades, asker, list(case.examined > 0))
         )
-    return Trial(trained, searches, interleaving=contest(history, trained.model.relevance))
+    return Trial(trained, searches, interleaving=contest(interleaved, trained.model.relevance))
+
+
+def _latest_cases(feedback: Feedback, settings: Settings) -> list[Case]:
+    cases = cases_of(feedback, settings.index, settings.window)
+    held = cases[-(len(cases) // HELD_OUT) :]
+    if len(cases) < LEAST_SEARCHES or held[0].time <= feedback.visits.time[0]:
+        raise InvalidInput(
+            f"Evaluating takes {LEAST_SEARCHES} searches at different times, each with its hits and a useful visit "
+            f"to one of them. The journal has {len(cases)}."
+        )
+    return held
 
 
 def _file(pack: Path, stem: str) -> Path:

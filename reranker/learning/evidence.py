@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reranker.fuzzy.engine import Controller
+from reranker.history import LOOKED_AT
 from reranker.learning.feedback import Feedback
 from reranker.learning.packing import Listings, Packed
 from reranker.learning.position import examination
@@ -18,6 +19,7 @@ from reranker.learning.sparse import (
     aligned,
     heaviest,
     heaviest_of_product,
+    in_blocks,
     refill,
     row_lengths,
     row_of_entries,
@@ -120,7 +122,10 @@ class Tallies:
     def _people(self) -> Packed:
         docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, OWN_DOCS)
         finds = tally(
-            self.visits.user, find_key(self.visits.doc, self.feedback.query), self.useful, (docs.shape[0], 2**31)
+            self.visits.user,
+            find_key(self.visits.doc.astype(np.int64), self.feedback.query),
+            self.useful,
+            (docs.shape[0], 2**31),
         )
         tasks = tally(self.visits.user, self.visits.task, self.weight, (docs.shape[0], len(self.feedback.log.tasks)))
         parts = {
@@ -135,16 +140,18 @@ class Tallies:
     def _topics(self) -> Packed:
         """Li's ratings: a document that was shown and not found useful rates 0."""
         visits, shown = self.visits, widened(self.feedback.log.shown, len(self.corpus.docs))
-        counts = tally(visits.search, visits.doc, 1, shown.shape)
-        totals = tally(visits.search, visits.doc, self.feedback.relevance, shown.shape)
-        rated = counts + shown
-        ratings = aligned(rated, refill(counts, aligned(counts, totals).data / counts.data))
         _, first = np.unique(visits.search, return_index=True)
         shape = self.topic_count, shown.shape[0]
         searches = heaviest(tally(self.recommender[first], visits.search[first], self.weight[first], shape), SEARCHES)
+        counts, totals = (
+            tally(visits.search, visits.doc, amounts, shown.shape)[searches.indices]
+            for amounts in (1, self.feedback.relevance)
+        )
+        means = refill(counts, aligned(counts, totals).data / counts.data)
+        ratings = aligned(counts + shown[searches.indices], means)
         parts = {
-            Topic.RATINGS: run_together(searches, ratings),
-            Topic.SEARCHES: refill(searches, 1, np.diff(ratings.indptr)[searches.indices]),
+            Topic.RATINGS: run_together(refill(searches, 1, np.arange(searches.nnz)), ratings),
+            Topic.SEARCHES: refill(searches, 1, np.diff(ratings.indptr)),
         }
         return Packed(TOPIC, [str(topic) for topic in range(self.topic_count)], parts)
 
@@ -187,22 +194,27 @@ class Tallies:
     def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
         return tally(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
 
-    def _by(self, group: Array, groups: int, kept: int) -> tuple[Matrix, Matrix, Matrix]:
+    def _by(self, group: Array, groups: int, kept: int) -> list[Matrix]:
         """For each document, the useful, actual and expected visits of the groups that say most about it."""
-        visits = self._by_doc(group, self.weight, groups)
-        searches = tally(self.visits.search, group, self.weight, (self._attention.shape[0], groups))
-        expected = (self._attention.T.tocsr() @ searches) * self.feedback.mean_relevance
-        known = visits + expected
-        pattern = heaviest(aligned(visits, known), kept)
-        pattern += heaviest(known - aligned(visits, known), -(-kept // PASSED_OVER))
-        useful = self._by_doc(group, self.useful, groups)
-        return aligned(pattern, useful), aligned(pattern, visits), aligned(pattern, expected)
+        shown, search = self.feedback.log.shown, self.visits.search
+        looks = np.cumsum(examination(np.arange(1, LOOKED_AT + 1), self.feedback.steepness))  # In a list so long.
+        per_look = self.weight * self.feedback.mean_relevance / looks[np.diff(shown.indptr)[search] - 1]
+        searches = tally(search, group, per_look, (shown.shape[0], groups))
+
+        def block(useful: Matrix, visits: Matrix, positions: Matrix) -> list[Matrix]:
+            expected = refill(positions, examination(positions.data, self.feedback.steepness)) @ searches
+            known = visits + expected
+            pattern = heaviest(aligned(visits, known), kept)
+            pattern += heaviest(known - aligned(visits, known), -(-kept // PASSED_OVER))
+            return [aligned(pattern, amounts) for amounts in (useful, visits, expected)]
+
+        amounts = (self._by_doc(group, each, groups) for each in (self.useful, self.weight))
+        return in_blocks(block, *amounts, self._positions)
 
     @cached_property
-    def _attention(self) -> Matrix:
-        """Search by document: the share of the search's visits that position alone would bring it."""
-        shown = widened(self.feedback.log.shown, len(self.corpus.docs))
-        return shares(refill(shown, examination(shown.data, self.feedback.steepness)))
+    def _positions(self) -> Matrix:
+        """Document by search: where it was shown."""
+        return widened(self.feedback.log.shown, len(self.corpus.docs)).T.tocsr()
 
     def _readers(self) -> Matrix:
         readers = self._by_doc(self.visits.user, self.useful, len(self.corpus.people))

@@ -2,16 +2,19 @@
 
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from reranker.compiled import kernel
 from reranker.documents import document_key, listed_keys
 from reranker.events import Search
-from reranker.history import FIRST_PAGE, LOOKED_AT, WHOLE_SEARCHES, History
+from reranker.history import FIRST_PAGE, LOOKED_AT, History
+from reranker.learning.parts import WHOLE_SEARCHES
 from reranker.learning.sparse import Array, Matrix
 from reranker.ranking.recent import TrainedVisits
 from reranker.ranking.relevance import observations
@@ -62,56 +65,102 @@ class Log:
     whole: dict[int, Search]  # The searches that the blend may be fitted on.
 
     @classmethod
-    def of(cls, history: History, collection: str, now: float) -> "Log":
+    def of(cls, parts: Iterable[History], collection: str, now: float) -> "Log":
         """Only searches that led to a visit are evidence. That leaves out the keystrokes of search as you type."""
-        visits = history.visits
-        known = {search.id: search for search in history.searches}
-        users, tasks, queries, docs, numbers = numbering(), numbering(""), numbering(), numbering(), numbering()
+        draft = _Draft(collection)
+        for history in parts:
+            draft.add(history)
+        return draft.log(now)
+
+
+class _Draft:
+    """A log that is being read, with everything numbered as it comes."""
+
+    def __init__(self, collection: str) -> None:
+        self._collection = collection
+        self._users, self._tasks, self._queries, self._docs = numbering(), numbering(""), numbering(), numbering()
+        self._visits: list[Visits] = []
+        self._shown, self._offsets, self._observed = array("i"), array("q", [0]), array("b")
+        self._latest = np.empty(0)  # The times of the searches that are whole.
+        self._whole: dict[int, tuple[float, Search]] = {}
+        self.add(History([], []))
+
+    def add(self, history: History) -> None:
+        visits, searches, earlier = history.visits, numbering(), len(self._observed)
         columns = (
-            (users[visit.user] if visit.user else ANONYMOUS for visit in visits),
-            (tasks[visit.task or ""] for visit in visits),
-            (queries[visit.query or ""] for visit in visits),
-            (docs[document_key(visit.collection or collection, visit.doc)] for visit in visits),
-            (numbers[(visit.search, visit.user) if visit.search else place] for place, visit in enumerate(visits)),
+            (self._users[visit.user] if visit.user else ANONYMOUS for visit in visits),
+            (self._tasks[visit.task or ""] for visit in visits),
+            (self._queries[visit.query or ""] for visit in visits),
+            (self._docs[document_key(visit.collection or self._collection, visit.doc)] for visit in visits),
+            (earlier + searches[(v.search, v.user) if v.search else place] for place, v in enumerate(visits)),
         )
-        user, task, query, doc, search_numbers = (np.fromiter(column, np.int64, len(visits)) for column in columns)
+        user, task, query, doc, search = (np.fromiter(column, np.int32, len(visits)) for column in columns)
         times = np.fromiter((visit.timestamp for visit in visits), float, len(visits))
+        marks = np.fromiter(map(TrainedVisits.mark, visits), np.uint32, len(visits))
         levels, ratings = observations(visits)
+        self._visits.append(Visits(user, task, query, doc, search, times, marks, levels.astype(np.float32), ratings))
 
-        shown, offsets, observed, whole = array("i"), array("q", [0]), array("b"), {}
-        first_whole = history.searches[-WHOLE_SEARCHES:][0].timestamp if history.searches else 0
-        for number, key in enumerate(numbers):
-            search = known.get(key[0]) if isinstance(key, tuple) else None
-            if search:
-                seen = search.shown[:LOOKED_AT] or search.hits[:FIRST_PAGE]
-                shown.extend(map(docs.__getitem__, dict.fromkeys(listed_keys(seen, search.collection or collection))))
-                if len(search.hits) > 1 and search.timestamp >= first_whole:
-                    whole[number] = search
-            offsets.append(len(shown))
-            observed.append(bool(search and search.shown))
-        lengths = np.diff(offsets)
-        positions = np.broadcast_to(np.arange(1, LOOKED_AT + 1, dtype=np.float32), (len(lengths), LOOKED_AT))
-        positions = positions[positions <= lengths[:, None]]
+        self._latest = np.sort(np.append(self._latest, [s.timestamp for s in history.searches]))[-WHOLE_SEARCHES:]
+        first_whole, known = self._latest.min(initial=np.inf), {search.id: search for search in history.searches}
+        self._whole = {number: pair for number, pair in self._whole.items() if pair[0] >= first_whole}
+        for key in searches:
+            self._add_search(known.get(key[0]) if isinstance(key, tuple) else None, first_whole)
 
-        return cls(
-            list(users),
-            list(tasks),
-            list(queries),
-            list(docs),
-            Visits(
-                user,
-                task,
-                query,
-                doc,
-                search_numbers,
-                np.minimum(times, times[times <= now].max(initial=times.min(initial=now))),
-                np.fromiter(map(TrainedVisits.mark, visits), np.int64, len(visits)),
-                levels.astype(np.float32),
-                ratings,
-            ),
-            csr_array(
-                (positions, np.frombuffer(shown, np.int32), np.array(offsets, np.int32)), (len(numbers), len(docs))
-            ),
-            np.array(observed, bool),
-            whole,
+    def log(self, now: float) -> Log:
+        """Numbered afresh in order of time, so that it does not matter how the history was parted."""
+        visits = Visits(*(np.concatenate([getattr(part, f.name) for part in self._visits]) for f in fields(Visits)))
+        self._visits.clear()
+        by_name = np.argsort(np.argsort(np.array([*self._users, ""], object)))
+        visits = visits[np.lexsort((by_name[visits.user], visits.mark, visits.time))]
+        newest = visits.time[visits.time <= now].max(initial=visits.time.min(initial=now))
+
+        searches = _renumber(len(self._observed), visits.search)
+        lengths = np.diff(self._offsets)
+        positions = np.broadcast_to(np.arange(1, LOOKED_AT + 1, dtype=np.int8), (len(lengths), LOOKED_AT))
+        entries = positions[positions <= lengths[:, None]], np.frombuffer(self._shown, np.int32)
+        shown = csr_array((*entries, np.array(self._offsets, np.int32)), (len(lengths), len(self._docs)))[searches]
+
+        def names(numbered: Iterable[str], *columns: Array) -> list[str]:
+            listed = list(numbered)
+            return [listed[number] for number in _renumber(len(listed), *columns).data]
+
+        latest = np.flatnonzero(np.isin(searches, list(self._whole))).tolist()
+        return Log(
+            names(self._users, visits.user),
+            names(self._tasks, np.zeros(1, np.int32), visits.task),  # Having no task comes first.
+            names(self._queries, visits.query),
+            names(self._docs, visits.doc, shown.indices),
+            replace(visits, time=np.minimum(visits.time, newest)),
+            csr_array((shown.data, shown.indices, shown.indptr), shown.shape),
+            np.array(self._observed, bool)[searches],
+            {number: self._whole[searches[number]][1] for number in latest},
         )
+
+    def _add_search(self, search: Search | None, first_whole: float) -> None:
+        if search:
+            seen = listed_keys(
+                search.shown[:LOOKED_AT] or search.hits[:FIRST_PAGE], search.collection or self._collection
+            )
+            self._shown.extend(map(self._docs.__getitem__, dict.fromkeys(seen)))
+            if len(search.hits) > 1 and search.timestamp >= first_whole:
+                self._whole[len(self._observed)] = search.timestamp, search
+        self._offsets.append(len(self._shown))
+        self._observed.append(bool(search and search.shown))
+
+
+def _renumber(count: int, *columns: Array) -> Array:
+    """Number the values of some columns in the order in which they occur, in place. Returns their old numbers."""
+    numbers = np.full(count, -1)
+    for column in columns:
+        _number_next(column, numbers)
+    return np.argsort(numbers)
+
+
+@kernel
+def _number_next(column: Array, numbers: Array) -> None:
+    taken = (numbers >= 0).sum()
+    for place, old in enumerate(column):
+        if old != ANONYMOUS:
+            if numbers[old] < 0:
+                numbers[old], taken = taken, taken + 1
+            column[place] = numbers[old]

@@ -19,9 +19,8 @@ class _Records(Mapping[str, bytes]):
     """A row that is empty in every matrix has no record."""
 
     def __init__(self, prefix: str, names: Sequence[str], matrices: Sequence[Matrix]) -> None:
-        self._sizes = np.sum([np.diff(matrix.indptr) for matrix in matrices], axis=0, dtype=np.int64)
-        self._rows = np.flatnonzero(self._sizes)
-        self._row_of = {prefix + names[row]: row for row in self._rows.tolist()}
+        sizes = sum(np.diff(matrix.indptr) for matrix in matrices)
+        self._row_of = {prefix + names[row]: row for row in np.flatnonzero(sizes).tolist()}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._row_of)
@@ -31,38 +30,34 @@ class _Records(Mapping[str, bytes]):
 
 
 class Packed(_Records):
-    """Records for kernels to read, all in one array."""
+    """Records for kernels to read. Each is put together when it is asked for, from the parts laid end to end."""
 
-    def __init__(self, prefix: str, names: Sequence[str], parts: Mapping[Part, Matrix]) -> None:
-        matrices = [parts[which] for which in type(next(iter(parts)))]
-        super().__init__(prefix, names, matrices)
-        header = OPENING + len(matrices) + 1
-        self._offsets = np.concatenate(([0], np.cumsum(np.where(self._sizes, self._sizes + header, 0))))
-        self._entries = np.zeros(self._offsets[-1], ENTRY)
-
-        starts, keys = self._offsets[self._rows], self._entries["key"]
-        keys[starts] = np.diff(self._offsets)[self._rows]
-        keys[starts + 1] = self._rows
-        keys[starts + OPENING] = header
-        for place, matrix in enumerate(matrices):
-            _fill(self._entries, self._offsets, OPENING + place, *arrays(matrix))
+    def __init__(self, prefix: str, names: Sequence[str], parts: dict[Part, Matrix]) -> None:
+        """Takes the matrices out of `parts`, so that a large generation is never in memory twice."""
+        super().__init__(prefix, names, list(parts.values()))
+        self._entries = np.empty(sum(matrix.nnz for matrix in parts.values()), ENTRY)
+        self._bounds, at = np.empty((len(names) + 1, len(parts)), np.int64), 0
+        for place, which in enumerate(type(next(iter(parts)))):
+            matrix = parts.pop(which)
+            self._bounds[:, place], entries = at + matrix.indptr.astype(np.int64), self._entries[at : at + matrix.nnz]
+            entries["key"], entries["value"], at = matrix.indices, matrix.data, at + matrix.nnz
 
     def __getitem__(self, key: str) -> bytes:
-        row = self._row_of[key]
-        return self._entries[self._offsets[row] : self._offsets[row + 1]].tobytes()
+        return _record(self._entries, self._bounds, self._row_of[key]).tobytes()
 
 
 @kernel
-def _fill(entries: Array, offsets: Array, bound: int, indptr: Array, indices: Array, data: Array) -> None:
-    """Write one part of every record where its header's entry `bound` says, and note in the next where it ends."""
-    for row in range(len(offsets) - 1):
-        start = offsets[row]
-        if offsets[row + 1] > start:
-            at = start + entries[start + bound].key
-            for source in range(indptr[row], indptr[row + 1]):
-                entries[at].key, entries[at].value = indices[source], data[source]
-                at += 1
-            entries[start + bound + 1].key = at - start
+def _record(entries: Array, bounds: Array, row: int) -> Array:
+    parts = bounds.shape[1]
+    at = OPENING + parts + 1
+    record = np.zeros(at + bounds[row + 1].sum() - bounds[row].sum(), ENTRY)
+    record[0].key, record[1].key, record[OPENING].key = len(record), row, at
+    for place in range(parts):
+        for source in range(bounds[row, place], bounds[row + 1, place]):
+            record[at] = entries[source]
+            at += 1
+        record[OPENING + place + 1].key = at
+    return record
 
 
 class Listings(_Records):
@@ -71,7 +66,7 @@ class Listings(_Records):
     def __init__(self, prefix: str, names: Sequence[str], docs: Sequence[str], matrices: Sequence[Matrix]) -> None:
         super().__init__(prefix, names, matrices)
         self._docs = docs
-        self._matrices = [(m.indptr.tolist(), m.indices.tolist(), m.data.tolist()) for m in matrices]
+        self._matrices = [tuple(each.data for each in arrays(matrix)) for matrix in matrices]  # Quicker to index.
 
     def __getitem__(self, key: str) -> bytes:
         row, docs = self._row_of[key], self._docs

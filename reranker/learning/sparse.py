@@ -1,6 +1,6 @@
 """The few operations on sparse matrices that training is written in."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from reranker.compiled import kernel
 
 Matrix = Any  # A scipy CSR array; scipy ships no types.
 Array = NDArray[Any]
+
+BLOCK_ROWS = 10_000
 
 
 def tally(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, int]) -> Matrix:
@@ -89,10 +91,15 @@ def shares(matrix: Matrix, slack: float = 1e-30) -> Matrix:
     return refill(matrix, matrix.data / (matrix.sum(axis=1)[row_of_entries(matrix)] + slack))
 
 
-def heaviest_of_product(left: Matrix, right: Matrix, count: int, rows_at_once: int = 20_000) -> Matrix:
-    """A block at a time, since the whole product may not fit in memory."""
-    blocks = range(0, max(1, left.shape[0]), rows_at_once)
-    return vstack([heaviest(left[first : first + rows_at_once] @ right, count) for first in blocks], "csr")
+def in_blocks(function: Callable[..., Sequence[Matrix]], *matrices: Matrix) -> list[Matrix]:
+    """What a function gives for the same rows of some matrices, a block at a time, so that its work fits in memory."""
+    starts = range(0, max(1, matrices[0].shape[0]), BLOCK_ROWS)
+    blocks = [function(*(matrix[first : first + BLOCK_ROWS] for matrix in matrices)) for first in starts]
+    return [vstack(results, "csr") for results in zip(*blocks, strict=True)]
+
+
+def heaviest_of_product(left: Matrix, right: Matrix, count: int) -> Matrix:
+    return in_blocks(lambda rows: [heaviest(rows @ right, count)], left)[0]
 
 
 def group_numbers(*columns: Array) -> Array:

@@ -63,21 +63,16 @@ def pieces(value: float, low: float, high: float) -> tuple[float, float, float]:
 
 
 @kernel
-def contributions(table: Floats, signals: Floats) -> Floats:
-    """What each signal adds to each hit's score. A signal of 0 adds nothing."""
-    added = np.empty(signals.shape)
+def blended(table: Floats, signals: Floats) -> Floats:
+    scores = np.zeros(len(signals))
     for signal in range(signals.shape[1]):
         low, high, first, second, third = table[signal]
-        for hit in range(len(signals)):
+        for hit in range(len(signals) if first or second or third else 0):
             below, between, above = pieces(signals[hit, signal], low, high)
-            added[hit, signal] = first * below + second * between + third * above
-    return added
-
-
-@kernel
-def blended(table: Floats, signals: Floats) -> Floats:
-    added, scores = contributions(table, signals), np.zeros(len(signals))
-    for hit in range(len(signals)):
-        for signal in range(signals.shape[1]):
-            scores[hit] += added[hit, signal]
+            scores[hit] += first * below + second * between + third * above
     return scores
+
+
+def contributions(table: Floats, signals: Floats) -> Floats:
+    """What each signal adds to each hit's score: that of the signal alone, since one of 0 adds nothing."""
+    return np.column_stack([blended(table[[signal]], signals[:, [signal]]) for signal in Signal])

@@ -4,7 +4,8 @@ import numpy as np
 
 from reranker.compiled import kernel, long_kernel
 from reranker.ranking.content import measure_content, measure_words
-from reranker.ranking.records import Term, number, part
+from reranker.ranking.experts import vote
+from reranker.ranking.records import Term, number, part, record_starts
 from reranker.ranking.signals import SIGNAL_COUNT, Signal
 from reranker.ranking.tasks import NOT_GIVEN, likeliest_task, matching_topics
 from reranker.ranking.thesis import fuzzy_scores, utwi_weights
@@ -13,7 +14,29 @@ from reranker.ranking.visits import measure_groups, measure_queries
 
 
 @long_kernel
-def measure(
+def assess(
+    entries: Vector,
+    term_count: int,
+    scores: Floats,
+    task: int,
+    unknown_idf: float,
+    mean_relevance: float,
+    controller: Floats,
+    standing: Floats,
+) -> tuple[Integers, Integers, Floats, int, tuple[Integers, Floats]]:
+    """All the compiled work that every request needs, in one call, since another can go on meanwhile.
+
+    `entries` holds the records of the person, the terms and the hits. Returns where those of the terms and the hits
+    start, the signals, their task, and the vote for experts.
+    """
+    starts = record_starts(entries, 1 + term_count + len(scores))
+    terms, docs = starts[1 : 1 + term_count], starts[1 + term_count :]
+    signals, task = _measure(entries, terms, docs, _relative(scores), task, unknown_idf, mean_relevance, controller)
+    return terms, docs, signals, task, vote(entries, docs, signals, standing, False)
+
+
+@kernel
+def _measure(
     entries: Vector,
     terms: Integers,
     docs: Integers,
@@ -23,10 +46,7 @@ def measure(
     mean_relevance: float,
     controller: Floats,
 ) -> tuple[Floats, int]:
-    """A row of signals for each hit, and the task that they were measured in.
-
-    `entries` opens with the person's record; `terms` and `docs` say where the others start.
-    """
+    """A row of signals for each hit, and the task that they were measured in."""
     signals = np.zeros((len(docs), SIGNAL_COUNT))
     query = _query_vector(entries, terms, unknown_idf)
     certainty = 1.0
@@ -48,7 +68,7 @@ def measure(
 
 
 @kernel
-def relative_scores(scores: Floats) -> Floats:
+def _relative(scores: Floats) -> Floats:
     """The engine's scores as shares of the first, never rising. Where they say nothing, the rank stands in."""
     telling = scores[0] > 0
     for score in scores:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
 
 import msgspec
 import numpy as np
@@ -11,11 +10,12 @@ import numpy as np
 from reranker.fuzzy.engine import Controller
 from reranker.ranking.content import text_matches
 from reranker.ranking.experts import Expert, Naming, TaskExperts, heaviest_first, task_tree, vote
-from reranker.ranking.measure import measure, relative_scores
+from reranker.ranking.measure import assess
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NOBODY, Asker
 from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
+from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
 from reranker.ranking.thesis import heaviest_task
 from reranker.ranking.vectors import Floats, Integers
@@ -67,20 +67,21 @@ class Evidence:
         records = records or read(ranker.keys(ask))
         self.ranker, self.ask, self.read, self.asker = ranker, ask, read, asker
         self.entries = joined(records)
-        starts = record_starts(self.entries, len(records))
-        self.terms, self.docs = starts[1 : -len(ask.docs)], starts[-len(ask.docs) :]
-        self.engine_scores = relative_scores(np.array(ask.scores or [None] * len(ask.docs), float))
         self._given = ranker.task_numbers.get(ask.task, NOT_GIVEN) if ask.task else NOT_GIVEN
-        self.signals, self.task_number = measure(
+        self.terms, self.docs, self.signals, self.task_number, self._vote = assess(
             self.entries,
-            self.terms,
-            self.docs,
-            self.engine_scores,
+            len(records) - len(ask.docs) - 1,
+            np.array(ask.scores or [None] * len(ask.docs), float),
             self._given,
             ranker.model.unknown_idf,
             ranker.model.mean_relevance,
             ranker.controller.tables,
+            ranker.standing,
         )
+
+    @property
+    def engine_scores(self) -> Floats:
+        return self.signals[:, Signal.ENGINE_SCORE].copy()
 
     @property
     def task(self) -> str | None:
@@ -106,7 +107,7 @@ class Evidence:
 
     def experts(self, naming: Naming, count: int) -> list[Expert]:
         people, shares = self._votes(naming)
-        return self._named(zip(people, shares, strict=True), naming, count)
+        return self._named(zip(people.data, shares.data, strict=True), naming, count)
 
     def thesis_experts(self, naming: Naming, count: int) -> list[Expert]:
         """By task weight times person weight, in the given task or else the heaviest."""
@@ -121,7 +122,11 @@ class Evidence:
         ]
 
     def _votes(self, naming: Naming) -> tuple[Integers, Floats]:
-        return vote(self.entries, self.docs, self.signals, self.ranker.standing, naming.authors_only)
+        return (
+            vote(self.entries, self.docs, self.signals, self.ranker.standing, True)
+            if naming.authors_only
+            else self._vote
+        )
 
     def _tree(self, naming: Naming) -> dict[int, tuple[float, dict[int, float]]]:
         if naming.authors_only:  # The tree is made of what people searched for and read.
@@ -130,6 +135,10 @@ class Evidence:
         return task_tree(records, set(self._votes(naming)[0].tolist()))
 
     def _named(self, people: Iterable[tuple[int, float]], naming: Naming, count: int) -> list[Expert]:
-        named = ((self.ranker.model.people[person], score) for person, score in people)
-        others = (pair for pair in named if pair[0] != self.ask.user and naming.allows(pair[0]))
-        return [Expert(user, round(float(score), 4)) for user, score in islice(others, count)]
+        experts: list[Expert] = []
+        for person, score in people:
+            if len(experts) == count:
+                break
+            if (user := self.ranker.model.people[person]) != self.ask.user and naming.allows(user):
+                experts.append(Expert(user, round(score, 4)))
+        return experts

@@ -64,9 +64,9 @@ class Asker:
     def leanings(self, query: str, docs: Sequence[str], terms: Callable[[str], Sequence[str]]) -> dict[int, float]:
         """For each hit with fresh visits: the strongest for it, plus the strongest against, so repeats add nothing."""
         leanings = {}
-        if visited := [hit for hit, doc in enumerate(docs) if doc in self.fresh] if self.fresh else ():
+        if self.fresh and not self.fresh.keys().isdisjoint(docs):
             asked = set(terms(query))
-            for hit in visited:
+            for hit in [hit for hit, doc in enumerate(docs) if doc in self.fresh]:
                 votes = [
                     (useful - INDIFFERENT) / (1 - INDIFFERENT) * _likeness(asked, set(terms(past)))
                     for past, useful in self.fresh[docs[hit]]

@@ -29,3 +29,4 @@ def warm_up() -> None:
     ranker.controller.firing(evidence.signals[0, :3])
     exposures(evidence.entries, evidence.docs)
     evidence.experts_by_task(naming, 1)
+    evidence.experts(Naming(bool, authors_only=True), 1)

@@ -75,6 +75,7 @@ class Turn:
         )
         self._ask = Ask(request.query, [], [], request.user, request.task)
         self._outcome = Outcome((), task=request.task)
+        self._view: View | None = None
         self._pin: Pin | None = None
         self._pin_fault: Literal["expired", "unavailable"] | None = None
         self._page: list[str] = []
@@ -152,7 +153,7 @@ class Turn:
 
     def _plan(self, view: View) -> None:
         request, mode = self._request, view.state.mode_for(self._request.user)
-        self._outcome.generation = view.generation.id
+        self._view, self._outcome.generation = view, view.generation.id
         if mode == "off":
             self.reason = "mode_off"
             return
@@ -180,7 +181,7 @@ class Turn:
             hit["_score"] = window[-1].get("_score") if window else 1.0
         hits = [*window, *also]
         self._ask = replace(self._ask, docs=self._keys_of(hits), scores=[hit.get("_score") for hit in hits])
-        self._outcome = outcome = self._paging.reranking.rank(self._ask, self._request.options)
+        self._outcome = outcome = self._paging.reranking.rank(self._ask, self._request.options, self._view)
         if self._pin:  # Ranked all the same, for the explanations and the experts.
             outcome.order = following(self._pin.order, self._ask.docs)
             return rearranged(hits, outcome.order) if outcome.reason else outcome.apply(hits)

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from reranker.errors import Unavailable
 from reranker.ranking.model import Model
@@ -65,8 +65,7 @@ class Generation:
         return asker
 
 
-@dataclass(slots=True)
-class View:
+class View(msgspec.Struct, frozen=True):
     """The site as one request sees it."""
 
     state: State
@@ -80,6 +79,11 @@ class View:
     @property
     def knows_nothing(self) -> bool:
         return not (self.generation.id or self.asker.fresh or self.asker.activity.profiles)
+
+    def with_hits(self, ask: Ask) -> "View | None":
+        """This view from before the engine answered, with its hits' records. None if its generation has since gone."""
+        records = self.generation.read_with([], ask.docs)[1]
+        return None if records is None else replace(self, ask=ask, records=self.records + records)
 
     def evidence(self) -> Evidence:
         return Evidence(self.generation.ranker, self.ask, self.generation.read, self.asker, self.records)

@@ -69,12 +69,14 @@ class Reranking:
     def __init__(self, site: Site, reader: Reader, recorder: Recorder) -> None:
         self._settings, self._reader, self._recorder = site.settings, reader, recorder
 
-    def rank(self, ask: Ask, options: Options) -> Outcome:
+    def rank(self, ask: Ask, options: Options, earlier: View | None = None) -> Outcome:
+        """`earlier` is the request's view from before the engine was asked, if it took one."""
         pinned = count_pinned(ask.scores)
         movable = msgspec.structs.replace(ask, docs=ask.docs[pinned:], scores=ask.scores[pinned:]) if pinned else ask
         reason: Reason
         try:
-            outcome = self._rank(self._reader.view(movable, options.synthetic), options)
+            view = earlier and earlier.with_hits(movable)
+            outcome = self._rank(view or self._reader.view(movable, options.synthetic), options)
         except RerankerError:
             reason = "cache_unavailable"
         except Exception:

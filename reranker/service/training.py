@@ -10,9 +10,10 @@ import joblib
 import msgspec
 
 from reranker.documents import Document
-from reranker.history import History, slimmed
+from reranker.history import History
 from reranker.learning.feedback import Documents, Feedback
 from reranker.learning.log import Log
+from reranker.learning.parts import Parts
 from reranker.learning.training import train
 from reranker.ranking.knowledge import values_of
 from reranker.service import generations
@@ -39,7 +40,7 @@ def _train_once(site: Site) -> Manifest | None:
     started, state, settings = datetime.now(UTC), site.state(), site.settings
     policy = site.policy(state)
     with _without_collection():
-        log = Log.of(learnable_history(site, policy), settings.index, started.timestamp())
+        log = Log.of(learnable(Parts(site.journal.events()), policy), settings.index, started.timestamp())
     if not len(log.visits):
         generations.withdraw(site, state)
         return None
@@ -57,10 +58,10 @@ def _train_once(site: Site) -> Manifest | None:
     return manifest
 
 
-def learnable_history(site: Site, policy: Policy) -> History:
+def learnable(parts: Parts, policy: Policy) -> Iterator[History]:
     """The policy is applied to joined events, since a visit may owe its user and collection to its search."""
-    history = History.of(slimmed(site.journal.events()))
-    return History(policy.learnable(history.searches), policy.learnable(history.visits))
+    for history in parts:
+        yield History(policy.learnable(history.searches), policy.learnable(history.visits))
 
 
 def documents_of(site: Site, policy: Policy) -> Documents:

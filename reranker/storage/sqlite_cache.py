@@ -107,8 +107,10 @@ class SqliteCache:
         return [None] * len(keys)
 
     def _write(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
+        """Row by row: a transaction would hold the lock while its thread queues for the GIL, and stall the rest."""
+
         def write(database: Database) -> int:
-            with database.transaction() as connection:
+            with database.connection() as connection:
                 now, limit = time.time(), SWEEP_ROWS + len(rows)
                 if now >= self._next_sweep and connection.execute(SWEEP, (now, limit)).rowcount < limit:
                     self._next_sweep = now + SWEEP_SECONDS

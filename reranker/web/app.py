@@ -1,6 +1,7 @@
 """The WSGI application. On another server than ours, give each worker `reranker.web.app:create_app()`."""
 
 import logging
+from functools import partial
 
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
@@ -15,7 +16,8 @@ from reranker.web.metrics import SAVE_SECONDS, Metrics
 from reranker.web.middleware import observed, shared_with
 from reranker.web.operations import operations
 from reranker.web.pages import pages
-from reranker.web.rerank import with_rerank
+from reranker.web.rerank import rerank
+from reranker.web.shortcut import ahead_of
 from reranker.web.users import users
 
 RETRYABLE = (429, 502, 503, 504)
@@ -33,12 +35,13 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.register_blueprint(users(service.site, gate))
     app.register_blueprint(operations(service.site, gate, metrics))
     app.register_blueprint(pages(service, gate, metrics))
-    if settings.cluster_url:
-        from reranker.web.proxy import proxy
-
-        app.register_blueprint(proxy(service, gate))
     app.register_error_handler(Exception, _failure)
-    wsgi = observed(with_rerank(app, service, gate, _failure), metrics)
+    proxy = None
+    if settings.cluster_url:
+        from reranker.web.proxy import Proxy
+
+        proxy = Proxy(service, gate)
+    wsgi = observed(ahead_of(app, partial(rerank, service, gate), proxy, _failure), metrics)
     app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[assignment]
     service.start()
     service.upkeep.every(SAVE_SECONDS, metrics.save, at_exit=True)

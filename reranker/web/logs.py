@@ -43,9 +43,7 @@ def configuration(every_request: bool = False) -> dict[str, Any]:
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {
             "reranker": {"level": "DEBUG" if every_request else "INFO"},
-            # These two quote the URLs that they request, and a URL can hold a query.
-            "elastic_transport": {"level": "CRITICAL"},
-            "urllib3": {"level": "CRITICAL"},
+            "elastic_transport": {"level": "CRITICAL"},  # It quotes the URLs that it requests, which can hold a query.
         },
     }
 

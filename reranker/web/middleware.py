@@ -13,6 +13,7 @@ from reranker.web.logs import request_id
 from reranker.web.metrics import OUTCOME, SYNTHETIC, Metrics
 
 PREFIX = "/_rerank"
+ROUTE = "reranker.route"  # In the WSGI environment of a request that Flask does not route.
 # Neither cookies nor keys are allowed: a page on another origin acts through a token.
 PREFLIGHT = [
     ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
@@ -74,5 +75,4 @@ def shared_with(app: WSGIApplication, origins: Collection[str]) -> WSGIApplicati
 
 def _route(environ: WSGIEnvironment) -> str:
     """The route's pattern, never the path: that can hold a name."""
-    rule = environ["werkzeug.request"].url_rule
-    return "unknown" if rule is None else rule.rule if rule.rule.startswith(PREFIX) else "proxy"
+    return str(environ.get(ROUTE) or environ["werkzeug.request"].url_rule or "unknown")

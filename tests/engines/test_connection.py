@@ -177,4 +177,4 @@ def test_one_slow_query_does_not_shut_out_the_rest(start_node):
 
 def test_a_streamed_reply_is_left_as_it_came(start_node):
     response = connect(start_node().url).stream("GET", "/", None, {})
-    assert gzip.decompress(b"".join(response.stream(decode_content=False))) == b'{"ok": true}'
+    assert gzip.decompress(b"".join(response)) == b'{"ok": true}'

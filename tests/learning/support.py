@@ -22,7 +22,7 @@ def history_of(events):
 
 def feedback_of(events, documents=(), **settings):
     keyed = [(f"documents/{document['id']}", document) for document in documents]
-    return Feedback.of(Log.of(history_of(events), "documents", time.time()), lambda _: keyed, Settings(**settings))
+    return Feedback.of(Log.of([history_of(events)], "documents", time.time()), lambda _: keyed, Settings(**settings))
 
 
 class Learned:

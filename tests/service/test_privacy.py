@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from reranker.events import Erasure, Visit, pseudonym
+from reranker.learning.parts import Parts
 from reranker.ranking.methods import METHODS
 from reranker.service import generations, people, upkeep
 from reranker.service.activity import activity_key, decode_activity
 from reranker.service.importing import exported_events, import_events
-from reranker.service.training import learnable_history
+from reranker.service.training import learnable
 from tests.servers import wait_until
 from tests.worker import IDS, START, crowd, reading
 
@@ -80,6 +81,11 @@ def test_workers_train_unasked_until_no_file_knows_of_the_erased(start):
     wait_until(lambda: len(worker.site.journal.generations()) == len(worker.site.cache.generations()) == 1)
     assert files_that_know(worker, ZOE) == files_that_know(worker, "xylophon") == []
     assert named(worker) == {"bo"}
+
+
+def learnable_history(site):
+    [history] = learnable(Parts(site.journal.events()), site.policy())
+    return history
 
 
 def test_a_training_under_way_publishes_nothing_of_the_erased(worker, monkeypatch):
@@ -209,7 +215,7 @@ def test_opting_out_acts_at_once_and_can_be_undone(worker, start, each_cache):
     assert len(exported_events(worker.site)) == stored + 1  # The choice itself.
     assert named(other) == {"bo"}
     assert other.scores(user=ZOE) == other.scores(user="stranger")
-    assert ZOE not in {visit.user for visit in learnable_history(worker.site, worker.site.policy()).visits}
+    assert ZOE not in {visit.user for visit in learnable_history(worker.site).visits}
     worker.call("PUT", f"/_rerank/users/{ZOE}/consent", {"opted_out": False})
     assert other.scores(user=ZOE) == before
 
@@ -248,7 +254,7 @@ def test_nothing_is_learned_from_an_unlearned_collection(start):
     for query, hits in ("xylophone", mixed[:1]), ("leave", mixed):
         served = worker.call("POST", "/_rerank", {"query": query, "user": "ana", "hits": hits})["search_id"]
         worker.report(*({"type": "visit", "search": served, "doc": hit["_id"]} for hit in hits))
-    history = learnable_history(worker.site, worker.site.policy())
+    history = learnable_history(worker.site)
     assert [(visit.collection, visit.doc) for visit in history.visits] == [("wiki", "d5")]
     assert [search.hits for search in history.searches] == [[("wiki", "d5")]]
     assert [visit.doc for visit in activity(worker, "ana").visits] == ["d5"]

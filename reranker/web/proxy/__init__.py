@@ -5,9 +5,7 @@ import re
 from typing import cast
 from wsgiref.types import WSGIEnvironment
 
-from flask import Blueprint, Response, request
-from flask.blueprints import BlueprintSetupState
-from werkzeug.routing import BaseConverter
+from flask import Request
 
 from reranker.engines.cluster import ClusterEngine
 from reranker.errors import Forbidden, InvalidInput, TooLarge, Unavailable
@@ -19,35 +17,23 @@ from reranker.web.proxy.forwarding import HELD_BYTES, Cluster, Forwarding
 from reranker.web.proxy.habits import Memory
 from reranker.web.proxy.paths import reaches, search_endpoint
 from reranker.web.proxy.searches import Context, Searches
+from reranker.web.shortcut import Answered
 
-METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS")
 _OUR_HEADERS = [f"HTTP_X_RERANKER_{name}" for name in ("KEY", "USER", "TASK", "QUERY", "SYNTHETIC")]
 _DOUBLED = re.compile(r"(.+), ?\1")
 
 log = logging.getLogger(__name__)
 
 
-class _Elsewhere(BaseConverter):
-    """Any path but ours, so that a slip under /_rerank is told so and never reaches the cluster."""
+class Proxy:
+    def __init__(self, service: Service, gate: Gate) -> None:
+        self._service, self._gate, self._memory = service, gate, Memory(service.settings.id_field)
+        self._cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, service.settings)
 
-    regex = r"(?!/*_rerank(?:/|$))(?s:.*)"
-    part_isolating = False
-    weight = 1_000
-
-
-def proxy(service: Service, gate: Gate) -> Blueprint:
-    routes, settings, memory = Blueprint("proxy", __name__), service.settings, Memory(service.settings.id_field)
-    cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, settings)
-
-    @routes.record_once
-    def add_converter(state: BlueprintSetupState) -> None:
-        state.app.url_map.converters["elsewhere"] = _Elsewhere
-
-    @routes.route("/<elsewhere:path>", methods=METHODS, merge_slashes=False, provide_automatic_options=False)
-    def forward(path: str) -> Response:
+    def __call__(self, request: Request) -> Answered:
         _undouble(request.environ)
-        caller = gate.admit(request.environ, Right.ANYONE)
-        forwarding = Forwarding(cluster, request._get_current_object())  # type: ignore[attr-defined]
+        caller, settings = self._gate.admit(request.environ, Right.ANYONE), self._service.settings
+        forwarding = Forwarding(self._cluster, request)
         guarded = settings.journal == "cluster" and Right.HISTORY not in caller.rights
         if guarded and reaches(settings.journal_index, forwarding.path, forwarding.query, forwarding.held or b""):
             raise Forbidden("The journal holds people's histories, so it takes the admin key.")
@@ -55,8 +41,8 @@ def proxy(service: Service, gate: Gate) -> Blueprint:
         if not (endpoint and request.method in ("GET", "POST")):
             return forwarding.as_it_came()
         try:
-            body = _search_body(forwarding)
-            searches = Searches(service, memory, forwarding, endpoint, _context(gate, caller))
+            body, context = _search_body(forwarding, request), self._context(request.environ, caller)
+            searches = Searches(self._service, self._memory, forwarding, endpoint, context)
             reply, outcome = searches.answer(request.method, body)
         except PassThrough as passed:
             reply, outcome = None, passed.reason
@@ -65,10 +51,13 @@ def proxy(service: Service, gate: Gate) -> Blueprint:
         except Exception:
             log.exception("A search could not be reranked, so it was passed through")
             reply, outcome = None, "proxy_fault"
-        note_outcome(outcome)
+        note_outcome(outcome, request)
         return forwarding.respond(reply, outcome) if reply else forwarding.as_it_came(outcome)
 
-    return routes
+    def _context(self, environ: WSGIEnvironment, caller: Caller) -> Context:
+        user, task, query = (header_text(environ, f"X-Reranker-{name}") for name in ("User", "Task", "Query"))
+        synthetic = header_text(environ, "X-Reranker-Synthetic") == "true"
+        return Context(self._gate.access(environ, caller).credentials, user, task, query, synthetic)
 
 
 def _undouble(environ: WSGIEnvironment) -> None:
@@ -78,21 +67,14 @@ def _undouble(environ: WSGIEnvironment) -> None:
             environ[variable] = doubled[1]
 
 
-def _search_body(forwarding: Forwarding) -> bytes:
+def _search_body(forwarding: Forwarding, request: Request) -> bytes:
     accepted, sent = forwarding.headers.get("accept", "*/*"), forwarding.headers.get("content-type", "")
     if forwarding.held is None or not ("json" in accepted or "*/*" in accepted):
         raise PassThrough("unreadable")
     try:
-        body = inflated(forwarding.held, HELD_BYTES)
+        body = inflated(forwarding.held, HELD_BYTES, request)
     except (InvalidInput, TooLarge) as error:
         raise PassThrough("unreadable") from error
     if "json" not in sent and (body or sent):  # With no Accept, the cluster replies in the request's format.
         raise PassThrough("unreadable")
     return body
-
-
-def _context(gate: Gate, caller: Caller) -> Context:
-    environ = request.environ
-    user, task, query = (header_text(environ, f"X-Reranker-{name}") for name in ("User", "Task", "Query"))
-    synthetic = header_text(environ, "X-Reranker-Synthetic") == "true"
-    return Context(gate.access(environ, caller).credentials, user, task, query, synthetic)

@@ -1,21 +1,23 @@
 """Carrying one request to the cluster, with the caller's own headers, and its reply back."""
 
 import gzip
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
+from http.client import HTTPMessage
 from itertools import chain
 from time import perf_counter
 
-from flask import Request, Response
+from flask import Request
+from werkzeug.http import parse_accept_header
 
-from reranker.engines import nodes
 from reranker.engines.connection import Connection, Reply, plain_media_type
+from reranker.engines.node import CHUNK_BYTES
 from reranker.settings import Settings
 from reranker.web.access import CREDENTIAL_HEADERS
 from reranker.web.proxy.paths import requoted
+from reranker.web.shortcut import Answered
 
 HELD_BYTES = 1 << 20  # A longer body is streamed. So it is never parsed, and never sent to a second node.
-CHUNK_BYTES = 1 << 16
 COMPRESSED_FROM = 1_024
 PATIENCE = 3_600.0  # A reindex or a snapshot may rightly be silent for far longer than a search.
 PRODUCT = "x-elastic-product"
@@ -23,7 +25,7 @@ PRODUCT = "x-elastic-product"
 _HOP_BY_HOP = frozenset(
     "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade".split()  # noqa: SIM905
 )
-_OF_THE_BYTES = frozenset({"content-length", "content-encoding"})
+_OF_THE_SENDING = _HOP_BY_HOP | {"content-length", "content-encoding"}
 # WSGI spells a hyphen and an underscore alike.
 _SPELLINGS = {name.replace("_", "-"): name for name in CREDENTIAL_HEADERS}
 
@@ -53,7 +55,7 @@ class Forwarding:
         """The body, unless it is being streamed."""
         return self._body if isinstance(self._body, bytes) else None
 
-    def as_it_came(self, outcome: str | None = None) -> Response:
+    def as_it_came(self, outcome: str | None = None) -> Answered:
         """`outcome` is why a search was not reranked. Any other request has none."""
         headers, length = self.headers, self._request.content_length
         if length and self.held is None:
@@ -67,9 +69,7 @@ class Forwarding:
             None if outcome else PATIENCE,
         )
         self._waited += perf_counter() - asked
-        response = self._response(_chunks(answer), answer.status, answer.headers, _HOP_BY_HOP, outcome)
-        response.call_on_close(partial(_hang_up, answer))
-        return response
+        return Answered(answer.status, self._relayed(answer.headers, _HOP_BY_HOP, outcome), answer)
 
     def send(self, method: str, path: str, query: str, body: bytes, media: Mapping[str, str] = {}) -> Reply:
         """A request of our making, on the caller's behalf."""
@@ -82,25 +82,15 @@ class Forwarding:
         self._waited += perf_counter() - asked
         return reply
 
-    def respond(self, reply: Reply, outcome: str) -> Response:
-        body = reply.body
-        compress = len(body) >= COMPRESSED_FROM and "accept-encoding" in self.headers
-        compress = compress and self._request.accept_encodings["gzip"] > 0
-        body = gzip.compress(body, 1) if compress else body
-        response = self._response(body, reply.status, reply.headers, _HOP_BY_HOP | _OF_THE_BYTES, outcome)
-        response.direct_passthrough = True
-        if compress:
-            response.headers.extend({"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
-        return response
+    def respond(self, reply: Reply, outcome: str) -> Answered:
+        body, headers = reply.body, self._relayed(reply.headers, _OF_THE_SENDING, outcome)
+        may_compress = len(body) >= COMPRESSED_FROM and "accept-encoding" in self.headers
+        if may_compress and _takes_gzip(self.headers["accept-encoding"]):
+            body = gzip.compress(body, 1)
+            headers += ("Content-Encoding", "gzip"), ("Vary", "Accept-Encoding")
+        return Answered(reply.status, [*headers, ("Content-Length", str(len(body)))], [body])
 
-    def _response(
-        self,
-        body: bytes | Iterable[bytes],
-        status: int,
-        headers: Mapping[str, str],
-        dropped: frozenset[str],
-        outcome: str | None,
-    ) -> Response:
+    def _relayed(self, headers: HTTPMessage, dropped: frozenset[str], outcome: str | None) -> list[tuple[str, str]]:
         kept = [(name, value) for name, value in headers.items() if name.lower() not in dropped]
         if PRODUCT in headers:
             self._cluster.is_elasticsearch = True
@@ -108,7 +98,7 @@ class Forwarding:
             kept.append((PRODUCT, "Elasticsearch"))
         ours, why = perf_counter() - self._started - self._waited, f';desc="{outcome}"' if outcome else ""
         kept.append(("Server-Timing", f"cluster;dur={1000 * self._waited:.2f}, reranker;dur={1000 * ours:.2f}{why}"))
-        return _Relayed(body, status, kept)
+        return kept
 
     def _callers_headers(self) -> dict[str, str]:
         headers = {}
@@ -126,24 +116,17 @@ class Forwarding:
         rest = iter(partial(request.stream.read, CHUNK_BYTES), b"")
         for chunk in rest:
             held += chunk
+            if len(held) == request.content_length and len(held) <= HELD_BYTES:  # Each read is a wait for the server.
+                break
             if len(held) > HELD_BYTES:
                 return chain([bytes(held)], rest)
         return bytes(held)
-
-
-class _Relayed(Response):
-    default_mimetype = None
 
 
 def _target(path: str, query: str) -> str:
     return f"{path}?{query}" if query else path
 
 
-def _chunks(answer: nodes.Response) -> Iterator[bytes]:
-    yield from answer.stream(CHUNK_BYTES, decode_content=False)
-
-
-def _hang_up(answer: nodes.Response) -> None:
-    """A reply that was read to its end has already given its connection back. Any other's cannot be used again."""
-    answer.close()
-    answer.release_conn()
+@lru_cache(maxsize=64)
+def _takes_gzip(accepted: str) -> bool:
+    return parse_accept_header(accepted)["gzip"] > 0
