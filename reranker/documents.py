@@ -25,15 +25,10 @@ def listed_keys(listed: Iterable[Listed], collection: str) -> list[str]:
     return [prefix + entry if isinstance(entry, str) else document_key(*entry) for entry in listed]
 
 
-def shared_collection(keys: Sequence[str]) -> str | None:
-    """The collection that all of some keys are in, if there is one. Those between two that share a prefix share it."""
-    first, last = split_key(min(keys))[0], split_key(max(keys))[0]
-    return first if first == last else None
-
-
-def as_listed(keys: Iterable[str], collection: str | None) -> list[Listed]:
-    """The inverse of `listed_keys`, given the keys' `shared_collection`."""
-    if collection is None:
-        return [split_key(key) for key in keys]
-    prefix = document_key(collection, "")
-    return [key.removeprefix(prefix) for key in keys]
+def as_listed(keys: Sequence[str]) -> tuple[list[Listed], str | None]:
+    """The inverse of `listed_keys`, for one key or more: bare ids if they share a collection, and else pairs."""
+    collection, lines = split_key(keys[0])[0], "\n".join(["", *keys])
+    ids: list[Any] = lines.split("\n" + document_key(collection, ""))[1:]  # In a third of the time of a loop.
+    if len(ids) == len(keys) == lines.count("\n"):
+        return ids, collection
+    return [split_key(key) for key in keys], None

@@ -10,7 +10,10 @@ _OURS = ("_score", "_rerank_score", "_rerank_explanation", "_engine_rank")
 
 def count_pinned(scores: Sequence[float | None]) -> int:
     """Pinned hits come first, and stay there."""
-    return next((rank for rank, score in enumerate(scores) if not (score and score > PINNED)), len(scores))
+    count = 0
+    while count < len(scores) and (scores[count] or 0) > PINNED:
+        count += 1
+    return count
 
 
 def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:

@@ -47,7 +47,8 @@ class Asker:
 
     def profile(self, name: str | None) -> TaskProfile | None:
         """The saved profile of that name, or else the default one."""
-        profiles = self.activity.profiles
+        if not (profiles := self.activity.profiles):
+            return None
         return next((p for p in profiles if p.name == name), None) or next((p for p in profiles if p.default), None)
 
     def sitting(self, now: float) -> list[str]:

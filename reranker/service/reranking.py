@@ -9,7 +9,7 @@ from zlib import crc32
 
 import msgspec
 
-from reranker.documents import Hit, as_listed, shared_collection
+from reranker.documents import Hit, as_listed
 from reranker.errors import RerankerError
 from reranker.events import Search, Team
 from reranker.history import FIRST_PAGE
@@ -93,8 +93,7 @@ class Reranking:
         """Log a search whose first so many hits were shown, and return its id, unless it is to leave no trace."""
         if not options.log or outcome.reason == "mode_off":
             return None
-        collection = shared_collection(ask.docs) if ask.docs else self._settings.index
-        hits = as_listed(ask.docs, collection)
+        hits, collection = as_listed(ask.docs) if ask.docs else ([], self._settings.index)
         search = Search(
             time=datetime.now(UTC),
             user=ask.user,

@@ -51,8 +51,9 @@ def api(service: Service, gate: Gate) -> Blueprint:
             params=asked.params,
         )
         rights = gate.access(request.environ, caller, asked.filter)
-        page = service.searching.search(search, caller.acting_as(asked.user), asked.task, options_of(asked), rights)
-        note_outcome(page.reason)
+        user, options = caller.acting_as(asked.user), options_of(request.environ, asked)
+        page = service.searching.search(search, user, asked.task, options, rights)
+        note_outcome(request.environ, page.reason)
         return reply(page)
 
     @routes.get("/experts")
@@ -75,14 +76,14 @@ def api(service: Service, gate: Gate) -> Blueprint:
     @routes.post("/events")
     def events() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
-        reported = _feedback(parse_events(raw_body(_body_limit(caller))))
+        reported = _feedback(parse_events(raw_body(request.environ, _body_limit(caller))))
         if len(reported) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
             raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
         if caller.user:
             rate.spend(caller.user, len(reported))
             reported = _as_own(reported, caller, service.site.journal)
         if reported and all(map(_is_synthetic, reported)):
-            note_synthetic()
+            note_synthetic(request.environ)
         return reply(schemas.Recorded(len(reported), service.recorder.record(reported)))
 
     @routes.post("/tokens")

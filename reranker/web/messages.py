@@ -4,9 +4,11 @@ import gzip
 import zlib
 from io import BytesIO
 from typing import Any, TypeVar
+from wsgiref.types import WSGIEnvironment
 
 import msgspec
-from flask import Request, Response, request
+from flask import Response, request
+from werkzeug.wsgi import get_input_stream
 
 from reranker.errors import InvalidInput, TooLarge
 from reranker.service.reranking import Options
@@ -37,21 +39,20 @@ def converted(value: Any, kind: type[Message], what: str = "request", strict: bo
         raise InvalidInput(f"Bad {what}: {error}") from error
 
 
-def raw_body(limit: int = MAX_BODY, request: Request = request) -> bytes:
+def raw_body(environ: WSGIEnvironment, limit: int = MAX_BODY) -> bytes:
     """Inflated, if it came gzipped. It can be read only once."""
-    stated = request.environ.get("CONTENT_LENGTH", "")
+    stated = environ.get("CONTENT_LENGTH", "")
     if not stated.isdecimal():  # In chunks.
-        request.max_content_length = limit + 1
-        content = request.get_data()
+        content = get_input_stream(environ, max_content_length=limit + 1).read()
     elif int(stated) > limit:
         raise _too_large(limit)
-    elif len(content := request.environ["wsgi.input"].read(int(stated))) < int(stated):  # Quicker than `get_data`.
+    elif len(content := environ["wsgi.input"].read(int(stated))) < int(stated):
         raise InvalidInput("The body is shorter than its Content-Length.")
-    return inflated(content, limit, request)
+    return inflated(environ, content, limit)
 
 
-def inflated(content: bytes, limit: int, request: Request = request) -> bytes:
-    if len(content) <= limit and (encoding := request.environ.get("HTTP_CONTENT_ENCODING")):
+def inflated(environ: WSGIEnvironment, content: bytes, limit: int) -> bytes:
+    if len(content) <= limit and (encoding := environ.get("HTTP_CONTENT_ENCODING")):
         content = _decompressed(content, encoding.lower(), limit + 1)
     if len(content) > limit:
         raise _too_large(limit)
@@ -59,7 +60,7 @@ def inflated(content: bytes, limit: int, request: Request = request) -> bytes:
 
 
 def body(kind: type[Message], limit: int = MAX_BODY) -> Message:
-    return decoded(raw_body(limit), kind)
+    return decoded(raw_body(request.environ, limit), kind)
 
 
 def parameters(kind: type[Message]) -> Message:
@@ -68,22 +69,22 @@ def parameters(kind: type[Message]) -> Message:
     return converted(given, kind, "parameter", strict=False)
 
 
-def options_of(asked: Asking, request: Request = request) -> Options:
+def options_of(environ: WSGIEnvironment, asked: Asking) -> Options:
     if asked.synthetic:
-        note_synthetic(request)
+        note_synthetic(environ)
     return Options(
         method=asked.method, experts=asked.experts, explain=asked.explain, log=asked.log, synthetic=asked.synthetic
     )
 
 
-def note_outcome(reason: str | None, request: Request = request) -> None:
+def note_outcome(environ: WSGIEnvironment, reason: str | None) -> None:
     """Tell the metrics why a search kept the engine's order, or with None, that it was reranked."""
-    request.environ[OUTCOME] = reason or RERANKED
+    environ[OUTCOME] = reason or RERANKED
 
 
-def note_synthetic(request: Request = request) -> None:
+def note_synthetic(environ: WSGIEnvironment) -> None:
     """Tell the metrics that this request is a load test's."""
-    request.environ[SYNTHETIC] = "true"
+    environ[SYNTHETIC] = "true"
 
 
 def reply(content: Any, status: int = 200) -> Response:

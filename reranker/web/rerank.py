@@ -1,6 +1,6 @@
 """POST /_rerank, the route that is called most and does least."""
 
-from flask import Request
+from wsgiref.types import WSGIEnvironment
 
 from reranker.ranking.ranker import Ask
 from reranker.service.service import Service
@@ -12,14 +12,14 @@ from reranker.web.shortcut import Answered
 _HITS = list[schemas.HitFields]
 
 
-def rerank(service: Service, gate: Gate, request: Request) -> Answered:
-    gate.admit(request.environ, Right.ANYONE)
-    asked = decoded(raw_body(request=request), schemas.RerankRequest)
+def rerank(service: Service, gate: Gate, environ: WSGIEnvironment) -> Answered:
+    gate.admit(environ, Right.ANYONE)
+    asked = decoded(raw_body(environ), schemas.RerankRequest)
     scores = [hit.score for hit in converted(asked.hits, _HITS, "`hits`")]
     ask = Ask(asked.query, service.site.engine.keys(asked.hits), scores, asked.user, asked.task)
-    options = options_of(asked, request)
+    options = options_of(environ, asked)
     outcome = service.reranking.rank(ask, options)
-    note_outcome(outcome.reason, request)
+    note_outcome(environ, outcome.reason)
     reply = schemas.RerankReply(
         search_id=service.reranking.log(ask, options, outcome),
         reranked=not outcome.reason,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, Request, Response
+from flask import Flask, Response
 from werkzeug.http import HTTP_STATUS_CODES
 
 from reranker.web.middleware import PREFIX, ROUTE
@@ -21,7 +21,7 @@ class Answered(NamedTuple):
     body: Iterable[bytes]  # The server sends a list in one piece.
 
 
-Handler = Callable[[Request], Answered]
+Handler = Callable[[WSGIEnvironment], Answered]
 
 
 def ahead_of(
@@ -39,7 +39,7 @@ def ahead_of(
         else:
             return others(environ, start_response)
         try:
-            status, headers, body = handler(Request(environ, populate_request=False))
+            status, headers, body = handler(environ)
         except Exception as error:
             return failure(error)(environ, start_response)
         start_response(f"{status} {HTTP_STATUS_CODES.get(status, 'Unknown')}", headers)

@@ -125,3 +125,36 @@ def test_the_barest_logs_train_to_finite_scores(events):
     learned = Learned(events)
     for method in "auto", "thesis", "slope-one", "fusion":
         assert np.isfinite(list(learned.scores(method=method).values())).all()
+
+
+def test_a_heavy_readers_oldest_find_is_still_their_own():
+    others = [event for n in range(600) for event in reading("ana", f"x{n}", 10 + n, query=f"other{n}", hits=[])]
+    signals = Learned(reading("ana", "d5", dwell=20) + others).evidence(user="ana").signals
+    for signal in Signal.OWN_VISITS, Signal.OWN_REPEAT:
+        assert np.flatnonzero(signals[:, signal]).tolist() == [5]
+
+
+def test_a_query_is_covered_by_a_hits_title_its_text_and_the_queries_that_led_to_it():
+    documents = [
+        {"id": "d0", "title": "Parental leave"},
+        {"id": "d1", "title": "Leave", "body": "Parental"},
+        {"id": "d2", "title": "Parental"},
+        {"id": "d3", "title": "Leave"},
+        {"id": "d4", "title": "Canteen"},
+    ]
+    signals = Learned(reading("bo", "d3", query="parental"), documents).evidence().signals[:5]
+    assert signals[:, Signal.QUERY_COVERED] == pytest.approx([1, 1, 0.5, 1, 0])
+    assert signals[:, Signal.TITLE_MATCH] == pytest.approx([1, 0.5, 0.5, 0.5, 0])
+
+
+@pytest.mark.parametrize(("first", "second"), [("ana", "bo"), ("bo", "ana")])
+def test_of_two_readers_of_the_same_hits_the_likelier_help_comes_first(first, second):
+    def named(more):
+        same = [event for user in ("ana", "bo") for doc in ("d1", "d2") for event in reading(user, doc, -YEAR)]
+        return [expert.user for expert in Learned(same + more).evidence().experts(Naming(bool), 5)]
+
+    still_around = reading(first, "x", query="canteen", hits=[], rating=1)
+    once_read_everything = [
+        event for n in range(30) for event in reading(second, f"x{n}", n - 3 * YEAR, query="canteen", hits=[])
+    ]
+    assert named(still_around) == named(once_read_everything) == [first, second]

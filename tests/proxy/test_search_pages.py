@@ -161,3 +161,17 @@ def test_thin_evidence_and_shadow_mode_recall_nothing(embedded):
         embedded.site.change(lambda state, mode=mode: replace(state, mode=mode))
         embedded.site.announce()
         assert ids(page(embedded, size=40)) == MATCHING
+
+
+def test_a_retrain_while_the_engine_is_answering_costs_no_order(embedded, monkeypatch):
+    embedded.report(*crowd("d5"))
+    embedded.train()
+    search = embedded.site.engine.search
+
+    def overtaken(*request):
+        embedded.report(*crowd("d7", people=20))
+        embedded.train()
+        return search(*request)
+
+    monkeypatch.setattr(embedded.site.engine, "search", overtaken)
+    assert ids(page(embedded))[0] == "d7"

@@ -5,8 +5,6 @@ import re
 from typing import cast
 from wsgiref.types import WSGIEnvironment
 
-from flask import Request
-
 from reranker.engines.cluster import ClusterEngine
 from reranker.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.service.service import Service
@@ -30,20 +28,20 @@ class Proxy:
         self._service, self._gate, self._memory = service, gate, Memory(service.settings.id_field)
         self._cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, service.settings)
 
-    def __call__(self, request: Request) -> Answered:
-        _undouble(request.environ)
-        caller, settings = self._gate.admit(request.environ, Right.ANYONE), self._service.settings
-        forwarding = Forwarding(self._cluster, request)
+    def __call__(self, environ: WSGIEnvironment) -> Answered:
+        _undouble(environ)
+        caller, settings = self._gate.admit(environ, Right.ANYONE), self._service.settings
+        forwarding = Forwarding(self._cluster, environ)
         guarded = settings.journal == "cluster" and Right.HISTORY not in caller.rights
         if guarded and reaches(settings.journal_index, forwarding.path, forwarding.query, forwarding.held or b""):
             raise Forbidden("The journal holds people's histories, so it takes the admin key.")
         endpoint = search_endpoint(forwarding.path)
-        if not (endpoint and request.method in ("GET", "POST")):
+        if not (endpoint and forwarding.method in ("GET", "POST")):
             return forwarding.as_it_came()
         try:
-            body, context = _search_body(forwarding, request), self._context(request.environ, caller)
+            body, context = _search_body(forwarding, environ), self._context(environ, caller)
             searches = Searches(self._service, self._memory, forwarding, endpoint, context)
-            reply, outcome = searches.answer(request.method, body)
+            reply, outcome = searches.answer(forwarding.method, body)
         except PassThrough as passed:
             reply, outcome = None, passed.reason
         except Unavailable:  # The cluster itself, since a cache that is down only costs the order.
@@ -51,7 +49,7 @@ class Proxy:
         except Exception:
             log.exception("A search could not be reranked, so it was passed through")
             reply, outcome = None, "proxy_fault"
-        note_outcome(outcome, request)
+        note_outcome(environ, outcome)
         return forwarding.respond(reply, outcome) if reply else forwarding.as_it_came(outcome)
 
     def _context(self, environ: WSGIEnvironment, caller: Caller) -> Context:
@@ -67,12 +65,12 @@ def _undouble(environ: WSGIEnvironment) -> None:
             environ[variable] = doubled[1]
 
 
-def _search_body(forwarding: Forwarding, request: Request) -> bytes:
+def _search_body(forwarding: Forwarding, environ: WSGIEnvironment) -> bytes:
     accepted, sent = forwarding.headers.get("accept", "*/*"), forwarding.headers.get("content-type", "")
     if forwarding.held is None or not ("json" in accepted or "*/*" in accepted):
         raise PassThrough("unreadable")
     try:
-        body = inflated(forwarding.held, HELD_BYTES, request)
+        body = inflated(environ, forwarding.held, HELD_BYTES)
     except (InvalidInput, TooLarge) as error:
         raise PassThrough("unreadable") from error
     if "json" not in sent and (body or sent):  # With no Accept, the cluster replies in the request's format.

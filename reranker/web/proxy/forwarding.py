@@ -6,9 +6,10 @@ from functools import lru_cache, partial
 from http.client import HTTPMessage
 from itertools import chain
 from time import perf_counter
+from wsgiref.types import WSGIEnvironment
 
-from flask import Request
 from werkzeug.http import parse_accept_header
+from werkzeug.wsgi import get_content_length, get_input_stream
 
 from reranker.engines.connection import Connection, Reply, plain_media_type
 from reranker.engines.node import CHUNK_BYTES
@@ -40,15 +41,15 @@ class Cluster:
 
 
 class Forwarding:
-    def __init__(self, cluster: Cluster, request: Request) -> None:
+    def __init__(self, cluster: Cluster, environ: WSGIEnvironment) -> None:
         self._started, self._waited = perf_counter(), 0.0
-        self._cluster, self._request, environ = cluster, request, request.environ
+        self._cluster, self._length, self.method = cluster, get_content_length(environ), environ["REQUEST_METHOD"]
         sent = environ.get("RAW_URI") or environ.get("REQUEST_URI") or ""
         verbatim = sent.startswith("/") and not environ.get("SCRIPT_NAME")
         self.path = sent.partition("?")[0] if verbatim else requoted(environ["PATH_INFO"].encode("latin-1") or b"/")
-        self.query: str = request.query_string.decode(errors="replace")
-        self.headers = self._callers_headers()
-        self._body = self._callers_body()
+        self.query: str = environ.get("QUERY_STRING", "").encode("latin-1").decode(errors="replace")
+        self.headers = self._callers_headers(environ)
+        self._body = self._callers_body(environ)
 
     @property
     def held(self) -> bytes | None:
@@ -57,12 +58,12 @@ class Forwarding:
 
     def as_it_came(self, outcome: str | None = None) -> Answered:
         """`outcome` is why a search was not reranked. Any other request has none."""
-        headers, length = self.headers, self._request.content_length
-        if length and self.held is None:
-            headers = headers | {"content-length": str(length)}
+        headers = self.headers
+        if self._length and self.held is None:
+            headers = headers | {"content-length": str(self._length)}
         asked = perf_counter()
         answer = self._cluster.connection.stream(
-            self._request.method,
+            self.method,
             _target(self.path, self.query),
             self._body or None,
             headers,
@@ -100,9 +101,9 @@ class Forwarding:
         kept.append(("Server-Timing", f"cluster;dur={1000 * self._waited:.2f}, reranker;dur={1000 * ours:.2f}{why}"))
         return kept
 
-    def _callers_headers(self) -> dict[str, str]:
+    def _callers_headers(self, environ: WSGIEnvironment) -> dict[str, str]:
         headers = {}
-        for variable, value in self._request.environ.items():
+        for variable, value in environ.items():
             if variable.startswith(("HTTP_", "CONTENT_")) and not variable.startswith("HTTP_X_RERANKER_") and value:
                 name = variable.removeprefix("HTTP_").lower().replace("_", "-")
                 if name not in self._cluster.withheld:
@@ -111,15 +112,14 @@ class Forwarding:
             headers |= {name: plain_media_type(headers[name]) for name in ("accept", "content-type") if name in headers}
         return headers
 
-    def _callers_body(self) -> bytes | Iterator[bytes]:
-        request, held = self._request, bytearray()
-        rest = iter(partial(request.stream.read, CHUNK_BYTES), b"")
+    def _callers_body(self, environ: WSGIEnvironment) -> bytes | Iterator[bytes]:
+        held, rest = bytearray(), iter(partial(get_input_stream(environ).read, CHUNK_BYTES), b"")
         for chunk in rest:
             held += chunk
-            if len(held) == request.content_length and len(held) <= HELD_BYTES:  # Each read is a wait for the server.
-                break
             if len(held) > HELD_BYTES:
                 return chain([bytes(held)], rest)
+            if len(held) == self._length:  # Another read would be another wait for the server.
+                break
         return bytes(held)
 
 
