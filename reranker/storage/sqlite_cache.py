@@ -13,11 +13,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
+from io import BytesIO
 from math import inf
 from pathlib import Path
 from typing import TypeVar
 
-from reranker.errors import Unavailable
+from reranker.errors import Conflict, Unavailable
 from reranker.storage.batches import batched
 from reranker.storage.files import GenerationFiles, make_private
 from reranker.storage.sqlite import Database, closed_before_fork, error_code, failing_as_unavailable, padded
@@ -28,9 +29,11 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires);
 """
-# A key is a column of the result and not a row, since each row gives up the GIL and must queue to get it back.
-VALUE = "(SELECT value FROM entries WHERE expires > ?1 AND key = ?) v"
-RECORD = "(SELECT value FROM records WHERE key = ?) v"
+# What is found comes as two cells, its sizes and its bytes, since each cell of a result gives up the GIL.
+LOOK_UP = """SELECT group_concat(ifnull(length(value), -1)), CAST(ifnull(group_concat(value, ''), '') AS BLOB)
+    FROM (VALUES {keys}) LEFT JOIN {rows}"""
+VALUES = "entries ON key = column1 AND expires > ?"
+RECORDS = "records ON key = column1"
 SWAP = """INSERT OR REPLACE INTO entries SELECT ?1, ?2, ?3
     WHERE (SELECT value FROM entries WHERE key = ?1 AND expires > ?4) IS ?5"""
 SWEEP = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ? LIMIT ?)"
@@ -44,6 +47,8 @@ CLOCK_TICK_NS = 20_000_000  # Two changes this close together can leave a folder
 
 class SqliteCache:
     def __init__(self, data_dir: Path) -> None:
+        if sqlite3.sqlite_version_info < (3, 37):  # Before that, group_concat ends at a zero byte.
+            raise Conflict(f"The embedded cache needs SQLite 3.37 or later, not {sqlite3.sqlite_version}. Set `redis_url`.")
         self._files = GenerationFiles(data_dir.absolute() / "cache")
         self._folder = str(self._files.folder)
         self._surveyed: int | None = None  # The folder's modification time at the last survey.
@@ -56,7 +61,7 @@ class SqliteCache:
     def read(
         self, keys: Sequence[str], generation: str = "", records: Sequence[str] = ()
     ) -> tuple[list[bytes | None], list[bytes | None]]:
-        values = self._with_values(lambda database: _look_up(database, VALUE, keys, time.time()))
+        values = self._with_values(lambda database: _look_up(database, VALUES, keys, time.time()))
         return values, self._records(generation, records) if records else []
 
     def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
@@ -101,7 +106,7 @@ class SqliteCache:
     def _records(self, generation: str, keys: Sequence[str]) -> list[bytes | None]:
         if database := self._generations.get(generation):
             try:
-                return _look_up(database, RECORD, keys)
+                return _look_up(database, RECORDS, keys)
             except Unavailable as error:
                 self._discard_if_damaged(database, error)
         return [None] * len(keys)
@@ -215,13 +220,16 @@ def _expiry(seconds: float | None) -> float:
 
 
 @lru_cache
-def _statement(column: str, count: int) -> tuple[str, tuple[None, ...]]:
+def _statement(rows: str, count: int) -> tuple[str, tuple[None, ...]]:
     """A statement with room for `count` keys, and the padding that fills the rest of it."""
-    return "SELECT " + ",".join([column] * padded(count)), (None,) * (padded(count) - count)
+    return LOOK_UP.format(keys=",".join(["(?)"] * padded(count)), rows=rows), (None,) * (padded(count) - count)
 
 
-def _look_up(database: Database, column: str, keys: Sequence[str], *first: float) -> list[bytes | None]:
+def _look_up(database: Database, rows: str, keys: Sequence[str], *last: float) -> list[bytes | None]:
     if not 0 < len(keys) <= MAX_KEYS:
-        return [value for batch in batched(keys, MAX_KEYS) for value in _look_up(database, column, batch, *first)]
-    sql, padding = _statement(column, len(keys))
-    return list(database.query(sql, (*first, *keys, *padding))[0][: len(keys)])
+        return [value for batch in batched(keys, MAX_KEYS) for value in _look_up(database, rows, batch, *last)]
+    sql, padding = _statement(rows, len(keys))
+    [(sizes, content)] = database.query(sql, (*keys, *padding, *last))
+    found = BytesIO(content)
+    values = [None if size == "-1" else found.read(int(size)) for size in sizes.split(",")]
+    return values[: len(keys)]
