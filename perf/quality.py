@@ -38,7 +38,7 @@ REQUESTS: dict[str, Json] = {f"`{method}`": {"method": method} for method in get
     "`auto`, no task sent": {"task": None},
 }
 FAMILIES = {
-    "title, length": ("TITLE_", "CONTENT_"),
+    "title, coverage, length": ("TITLE_", "QUERY_", "CONTENT_"),
     "UTWI, fuzzy": ("UTWI", "FUZZY"),
     "like queries": ("SAME_", "SIMILAR_"),
     "topic, task": ("TOPIC_", "TASK_"),

@@ -30,8 +30,7 @@ def learn_profiles(feedback: Feedback, controller: Controller) -> Profiles:
     rarity = np.log(max(1, len(first)) / np.maximum(holding, 1))
 
     def profile(owner: Array, owners: int) -> Matrix:
-        share = refill(visited := tally(owner, asking, 1, (owners, len(first))), 1)
-        del visited
+        share = refill(tally(owner, asking, 1, (owners, len(first))), 1)
         return term_weights(share @ counts, share @ refill(counts, 1), rarity, controller)
 
     return Profiles(

@@ -48,7 +48,8 @@ CLOCK_TICK_NS = 20_000_000  # Two changes this close together can leave a folder
 class SqliteCache:
     def __init__(self, data_dir: Path) -> None:
         if sqlite3.sqlite_version_info < (3, 37):  # Before that, group_concat ends at a zero byte.
-            raise Conflict(f"The embedded cache needs SQLite 3.37 or later, not {sqlite3.sqlite_version}. Set `redis_url`.")
+            found = sqlite3.sqlite_version
+            raise Conflict(f"The embedded cache needs SQLite 3.37 or later, and this is {found}. Set `redis_url`.")
         self._files = GenerationFiles(data_dir.absolute() / "cache")
         self._folder = str(self._files.folder)
         self._surveyed: int | None = None  # The folder's modification time at the last survey.

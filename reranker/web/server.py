@@ -58,4 +58,5 @@ def serve(
 def _load(application: Callable[[Settings], Flask], settings: Settings) -> Flask:
     app = application(settings)
     gc.freeze()  # What is loaded by now lives for good, and walking it would stall a request now and then.
+    gc.set_threshold(20_000)  # The default is a few requests' worth of hits, which hold no cycles.
     return app

@@ -108,7 +108,7 @@ def test_replies_carry_server_timing(front):
 @pytest.mark.parametrize("endpoint", ["_search", "_msearch"])
 def test_a_busy_cluster_is_asked_once_and_its_refusal_passed_on(front, monkeypatch, endpoint):
     front.read("d5")
-    front.search()  # It also asks how large the index is.
+    front.search()
     front.sent.clear()
     asked = []
     busy = Reply(429, {"content-type": "application/json", "retry-after": "7"}, BUSY)

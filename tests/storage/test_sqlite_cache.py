@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from reranker.errors import Conflict
 from reranker.storage import sqlite_cache
 from reranker.storage.sqlite_cache import SqliteCache
 
@@ -93,3 +94,9 @@ def test_its_files_are_private(tmp_path, cache):
     cache.put({"a": b"1"})
     cache.load("g", [])
     assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")) == [0o600] * 4 + [0o700]
+
+
+def test_a_sqlite_that_would_cut_values_short_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
+    with pytest.raises(Conflict, match=r"SQLite 3\.37 or later"):
+        SqliteCache(tmp_path)
