@@ -25,6 +25,7 @@ from reranker.web.proxy.habits import Memory
 from reranker.web.proxy.paths import Endpoint
 from reranker.web.proxy.query_text import query_text
 from reranker.web.proxy.replies import Answer, encode
+from reranker.web.proxy.turnstile import in_turn
 
 MOST_SEARCHES = 50  # In a multi-search. More is a batch job, not a page.
 # A template cannot be widened from outside, so it is rendered, and the result is run through this one. The
@@ -116,7 +117,7 @@ class Searches:
             else:
                 reply = forwarding.send("POST", forwarding.path, rewritten, self._encoded(wanted))
             try:
-                wanted = steps.send(Answer(reply.status, reply.body))
+                wanted = in_turn(steps.send, Answer(reply.status, reply.body))
             except StopIteration as done:
                 return reply._replace(status=done.value.status, body=bytes(done.value.body))
 
@@ -155,7 +156,7 @@ class Searches:
             for place, response in zip(list(wanted), found.responses, strict=True):
                 answer = Answer(msgspec.json.decode(response, type=_Status).status, response)
                 try:
-                    wanted[place] = exchanges[place].send(answer)
+                    wanted[place] = in_turn(exchanges[place].send, answer)
                 except StopIteration as done:
                     answers[place] = Raw(done.value.body)
                     del wanted[place]
