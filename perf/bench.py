@@ -120,7 +120,9 @@ class Bench:
         """A trained installation to use up, so that no measurement sees another's traffic."""
         self.build()
         with TemporaryDirectory(dir=self.folder) as folder:
-            yield shutil.copytree(self._trained, Path(folder), dirs_exist_ok=True)
+            shutil.copytree(self._trained, folder, dirs_exist_ok=True)
+            os.sync()  # Or gigabytes would be written out during the measurement.
+            yield Path(folder)
 
     @contextmanager
     def serving(self, **settings: object) -> Iterator[Running]:

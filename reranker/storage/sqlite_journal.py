@@ -48,7 +48,7 @@ SCHEMA = (
 NOBODY = 1 << 62  # As `person`. Every key has this bit set, so that all take the same room in a row.
 BATCH = 256  # Rows in one statement. Each call into SQLite gives up the GIL, and must queue to get it back.
 NO_ROW = (None,) * 6  # Padding, which INSERT OR IGNORE drops for want of a search.
-SMALL_CACHE, LARGE_CACHE = "PRAGMA cache_size = -2000", "PRAGMA cache_size = -400000"  # In kilobytes.
+SMALL_CACHE, LARGE_CACHE = "PRAGMA cache_size = -2000", "PRAGMA cache_size = -1000000"  # In kilobytes.
 READERS_PATIENCE = 60.0  # Seconds that an erasure waits for readers of the old pages.
 
 CHUNK_HEADER = struct.Struct("<QI")  # Length and CRC-32.
