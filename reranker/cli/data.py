@@ -110,7 +110,7 @@ def export(site: Site, format: Any, output: str) -> None:
     import gzip
 
     from reranker.formats import write_events
-    from reranker.service.importing import exported_events
+    from reranker.service.exporting import exported_events
 
     events = exported_events(site)
     try:

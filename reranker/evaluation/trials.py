@@ -22,7 +22,7 @@ from reranker.history import History
 from reranker.learning.feedback import Feedback
 from reranker.learning.holdout import Case, cases_of
 from reranker.learning.log import Log
-from reranker.learning.parts import Parts
+from reranker.learning.parts import Parts, trimmed
 from reranker.learning.training import Trained, train
 from reranker.ranking.ranker import Ask
 from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, Asker, TrainedVisits
@@ -93,7 +93,7 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
 def from_journal(site: Site) -> Trial:
     """Grades are the visits' relevance, corrected for position. As when serving, a person's own visits act at once."""
     settings, policy = site.settings, site.policy(site.state())
-    parts = Parts(site.journal.events())
+    parts = Parts(trimmed(site.journal.events()))
 
     def feedback_of(histories: Iterable[History]) -> Feedback:
         return Feedback.of(Log.of(histories, settings.index, time.time()), documents_of(site, policy), settings)

@@ -23,9 +23,9 @@ _unpack = msgspec.msgpack.Decoder(Feedback).decode
 class Parts:
     """Reports that could merge or join are in the same part, so the parts' histories add up to that of the whole."""
 
-    def __init__(self, events: Iterable[Event]) -> None:
+    def __init__(self, events: Iterable[Feedback]) -> None:
         self._packed, ends, links = bytearray(), array("q", [0]), array("q")
-        for event in _trimmed(events):
+        for event in events:
             _pack(event, self._packed, -1)
             ends.append(len(self._packed))
             links.extend(_links(event))
@@ -37,6 +37,22 @@ class Parts:
         for part in self._parts:
             spans = zip(self._ends[part].tolist(), self._ends[part + 1].tolist(), strict=True)
             yield History.of(_unpack(packed[start:end]) for start, end in spans)
+
+
+def trimmed(events: Iterable[Event]) -> Iterator[Feedback]:
+    """Searches and visits, with all but the latest searches cut down, in place, to what was seen."""
+    latest: list[tuple[Any, Any, int, Search]] = []
+    for place, event in enumerate(events):
+        if isinstance(event, Visit):
+            yield event
+        elif isinstance(event, Search):
+            heapq.heappush(latest, (event.time, event.id, place, event))
+            if len(latest) > 4 * WHOLE_SEARCHES // 3:  # A search may have more than one report.
+                old = heapq.heappop(latest)[-1]
+                old.hits, old.shown = [] if old.shown else old.hits[:LOOKED_AT], old.shown[:LOOKED_AT]
+                old.scores, old.teams = [], []
+                yield old
+    yield from (search for *_, search in latest)
 
 
 def _links(event: Feedback) -> tuple[int, int]:
@@ -53,19 +69,3 @@ def _linked(links: Array) -> list[Array]:
     order = np.argsort(group := component[ends[::2]], kind="stable")
     group = group[order]
     return np.split(order, np.unique(np.searchsorted(group, group[PART_EVENTS::PART_EVENTS])))
-
-
-def _trimmed(events: Iterable[Event]) -> Iterator[Feedback]:
-    """Searches and visits, with all but the latest searches cut down, in place, to what was seen."""
-    latest: list[tuple[Any, Any, int, Search]] = []
-    for place, event in enumerate(events):
-        if isinstance(event, Visit):
-            yield event
-        elif isinstance(event, Search):
-            heapq.heappush(latest, (event.time, event.id, place, event))
-            if len(latest) > 4 * WHOLE_SEARCHES // 3:  # A search may have more than one report.
-                old = heapq.heappop(latest)[-1]
-                old.hits, old.shown = [] if old.shown else old.hits[:LOOKED_AT], old.shown[:LOOKED_AT]
-                old.scores, old.teams = [], []
-                yield old
-    yield from (search for *_, search in latest)

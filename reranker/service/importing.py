@@ -1,10 +1,8 @@
-"""Moving events into and out of the journal in bulk."""
+"""Bringing events into the journal in bulk."""
 
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
 
 from reranker.events import Consent, Erasure, Event, Search, TaskProfile, Visit
-from reranker.history import History
 from reranker.service import erasure, people
 from reranker.service.site import Site
 
@@ -37,11 +35,3 @@ def import_events(site: Site, events: Iterable[Event]) -> tuple[int, int]:
         erasure.apply_imported(site, erasures, new=site.policy().erasures != policy.erasures)
     people.remember_profiles(site, {choice.user for choice in choices if isinstance(choice, TaskProfile)})
     return read, new
-
-
-def exported_events(site: Site) -> list[Event]:
-    """People's choices, then each search and visit once, oldest first."""
-    history = History.of(site.journal.events())
-    by_time = attrgetter("timestamp")
-    feedback: list[Event] = [*history.searches, *history.visits]
-    return [*sorted(site.journal.choices(), key=by_time), *sorted(feedback, key=by_time)]

@@ -13,7 +13,7 @@ from reranker.documents import Document
 from reranker.history import History
 from reranker.learning.feedback import Documents, Feedback
 from reranker.learning.log import Log
-from reranker.learning.parts import Parts
+from reranker.learning.parts import Parts, trimmed
 from reranker.learning.training import train
 from reranker.ranking.knowledge import values_of
 from reranker.service import generations
@@ -40,7 +40,7 @@ def _train_once(site: Site) -> Manifest | None:
     started, state, settings = datetime.now(UTC), site.state(), site.settings
     policy = site.policy(state)
     with _without_collection():
-        log = Log.of(learnable(Parts(site.journal.events()), policy), settings.index, started.timestamp())
+        log = Log.of(learnable(Parts(trimmed(site.journal.events())), policy), settings.index, started.timestamp())
     if not len(log.visits):
         generations.withdraw(site, state)
         return None

@@ -6,7 +6,8 @@ from contextlib import closing
 
 from reranker.events import decode_event, encode_event
 from reranker.service import people
-from reranker.service.importing import exported_events, import_events
+from reranker.service.exporting import exported_events
+from reranker.service.importing import import_events
 from tests.worker import crowd, reading
 
 
@@ -31,5 +32,5 @@ def test_a_backup_of_a_running_journal_restores_and_later_choices_still_hold(sta
     restored.service.upkeep.stop()
     import_events(restored.site, choices)
     restored.train()
-    assert exported_events(restored.site) == exported_events(live.site)
+    assert list(exported_events(restored.site)) == list(exported_events(live.site))
     assert restored.scores(user="p1") == live.scores(user="p1")

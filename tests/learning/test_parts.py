@@ -12,7 +12,7 @@ from reranker.events import Search, Visit
 from reranker.history import History
 from reranker.learning import log, parts, sparse
 from reranker.learning.log import Log
-from reranker.learning.parts import Parts
+from reranker.learning.parts import Parts, trimmed
 from tests.learning.support import Learned
 from tests.worker import crowd
 
@@ -49,7 +49,7 @@ def test_only_the_latest_searches_keep_all_their_hits(monkeypatch):
     monkeypatch.setattr(parts, "WHOLE_SEARCHES", 1)
     hits = [f"d{n}" for n in range(30)]
     given = [Search(time=START + timedelta(days=n), id=f"s{n}", query="leave", hits=hits) for n in (2, 0, 1)]
-    [history] = Parts(given)
+    [history] = Parts(trimmed(given))
     assert [search.hits for search in history.searches] == [hits[:20], hits[:20], hits]
 
 

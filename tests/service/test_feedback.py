@@ -13,7 +13,7 @@ from reranker.events import Search, Visit
 from reranker.history import History
 from reranker.service import generations, recording
 from reranker.service.activity import activity_key, decode_activity
-from reranker.service.importing import exported_events
+from reranker.service.exporting import exported_events
 from tests.worker import START, at, crowd, reading
 
 

@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from reranker.events import Erasure, Visit, pseudonym
-from reranker.learning.parts import Parts
+from reranker.learning.parts import Parts, trimmed
 from reranker.ranking.methods import METHODS
 from reranker.service import generations, people, upkeep
 from reranker.service.activity import activity_key, decode_activity
-from reranker.service.importing import exported_events, import_events
+from reranker.service.exporting import exported_events
+from reranker.service.importing import import_events
 from reranker.service.training import learnable
 from tests.servers import wait_until
 from tests.worker import IDS, START, crowd, reading
@@ -84,7 +85,7 @@ def test_workers_train_unasked_until_no_file_knows_of_the_erased(start):
 
 
 def learnable_history(site):
-    [history] = learnable(Parts(site.journal.events()), site.policy())
+    [history] = learnable(Parts(trimmed(site.journal.events())), site.policy())
     return history
 
 
@@ -115,7 +116,7 @@ def test_no_rollback_reaches_a_generation_that_knows_of_the_erased(start):
 def test_no_late_event_retry_or_import_brings_a_history_back(worker):
     timeless = {"type": "visit", "user": ZOE, "query": "leave", "doc": "d1"}
     worker.report(*HER_READING, timeless)
-    served, exported = worker.rerank(user=ZOE)["search_id"], exported_events(worker.site)
+    served, exported = worker.rerank(user=ZOE)["search_id"], list(exported_events(worker.site))
     erase(worker)
     worker.report(*HER_READING, *reading(ZOE, "d9", 20), timeless, {"type": "visit", "search": served, "doc": "d3"})
     import_events(worker.site, exported)
@@ -206,13 +207,13 @@ def test_an_imported_erasure_takes_what_came_before_it_and_no_more(worker):
 def test_opting_out_acts_at_once_and_can_be_undone(worker, start, each_cache):
     other = start(**each_cache)
     before = trained(worker).scores(user=ZOE)
-    stored = len(exported_events(worker.site))
+    stored = len(list(exported_events(worker.site)))
     worker.call("PUT", f"/_rerank/users/{ZOE}/consent", {"opted_out": True})
     served = other.rerank(user=ZOE)["search_id"]
     other.report(*reading(ZOE, "d9", 30), {"type": "visit", "search": served, "doc": "d3"})
     other.report({"type": "visit", "search": HER_READING[0]["id"], "doc": "d3"})
     other.service.recorder.flush()
-    assert len(exported_events(worker.site)) == stored + 1  # The choice itself.
+    assert len(list(exported_events(worker.site))) == stored + 1  # The choice itself.
     assert named(other) == {"bo"}
     assert other.scores(user=ZOE) == other.scores(user="stranger")
     assert ZOE not in {visit.user for visit in learnable_history(worker.site).visits}

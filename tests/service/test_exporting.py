@@ -1,0 +1,28 @@
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+from reranker.events import Consent, Search, Visit
+from reranker.history import History
+from reranker.learning import parts
+from reranker.service.exporting import exported_events
+from reranker.service.site import Site
+from reranker.settings import Settings
+
+START = datetime(2026, 3, 2, tzinfo=UTC)
+
+
+def test_a_journal_of_many_parts_is_exported_whole_merged_and_in_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_EVENTS", 5)
+    monkeypatch.setattr(parts, "WHOLE_SEARCHES", 1)
+    chance, hits, events = Random(0), [f"d{n}" for n in range(30)], []
+    for n in range(40):
+        time = START + timedelta(minutes=chance.randrange(10))
+        events.append(Search(time=time, id=f"s{n}", user=f"u{n % 9}", query="two\nlines\u2028", hits=hits))
+        events += [Visit(time=time, id=f"v{n}", search=f"s{n}", doc="d1", dwell=dwell) for dwell in (1, 9)]
+    choice, history = Consent(time=START + timedelta(days=1), user="u1", volunteer=True), History.of(events)
+    with closing(Site(Settings(data_dir=tmp_path))) as site:
+        assert list(exported_events(site)) == []
+        site.journal.append([*events, choice])
+        exported = list(exported_events(site))
+    assert exported == [choice, *sorted([*history.searches, *history.visits], key=lambda event: event.time)]
