@@ -16,11 +16,12 @@ def count_pinned(scores: Sequence[float | None]) -> int:
     return count
 
 
-def rearranged(hits: Sequence[Hit], scores: Sequence[float | None], order: Sequence[int]) -> list[Hit]:
+def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:
     """The hits in an order, with their scores dealt out again so that they still descend, and still fit hits beyond."""
-    scored = ordered = [hits[place] for place in order]
+    ordered = [hits[place] for place in order]
+    scored, scores = ordered, [hit.get("_score") for hit in hits]
     if not all(scores):
-        scored = [hits[place] for place in order if scores[place] is not None]
+        scored = [hit for hit in ordered if hit.get("_score") is not None]
         scores = [score for score in scores if score is not None]
     for hit, score in zip(scored, sorted(scores, reverse=True), strict=True):  # type: ignore[type-var]
         hit["_score"] = score

@@ -180,17 +180,16 @@ class Turn:
         for hit in also:
             hit["_score"] = window[-1].get("_score") if window else 1.0
         hits = [*window, *also]
-        scores = [hit.get("_score") for hit in hits]
-        self._ask = replace(self._ask, docs=self._keys_of(hits), scores=scores)
+        self._ask = replace(self._ask, docs=self._keys_of(hits), scores=[hit.get("_score") for hit in hits])
         self._outcome = outcome = self._paging.reranking.rank(self._ask, self._request.options, self._view)
         if self._pin:  # Ranked all the same, for the explanations and the experts.
             outcome.order = following(self._pin.order, self._ask.docs)
-            return rearranged(hits, scores, outcome.order) if outcome.reason else outcome.apply(hits, scores)
+            return rearranged(hits, outcome.order) if outcome.reason else outcome.apply(hits)
         self.reason = outcome.reason
         if outcome.reason:
             self.also = ()
             return list(window)
-        return outcome.apply(hits, scores)
+        return outcome.apply(hits)
 
     def _first_pin(self) -> Pin:
         request, ask, outcome = self._request, self._ask, self._outcome

@@ -53,7 +53,7 @@ class Outcome(msgspec.Struct, gc=False):
     teams: Sequence[Team] = ()
     generation: str | None = None
 
-    def apply(self, hits: Sequence[Hit], engine_scores: Sequence[float | None]) -> list[Hit]:
+    def apply(self, hits: Sequence[Hit]) -> list[Hit]:
         """The hits in our order, with what we add to each."""
         if self.reason:
             return list(hits)
@@ -62,7 +62,7 @@ class Outcome(msgspec.Struct, gc=False):
             hit["_rerank_score"] = score
         for hit, explanation in zip(scored, self.explanations, strict=False):
             hit["_rerank_explanation"] = explanation
-        return rearranged(hits, engine_scores, self.order)
+        return rearranged(hits, self.order)
 
 
 class Reranking:

@@ -25,7 +25,7 @@ def rerank(service: Service, gate: Gate, environ: WSGIEnvironment) -> Answered:
         reranked=not outcome.reason,
         reason=outcome.reason,
         task=outcome.task,
-        hits=outcome.apply(asked.hits, scores),
+        hits=outcome.apply(asked.hits),
         experts=outcome.experts,
     )
     content = encoded(reply)

@@ -20,6 +20,13 @@ def test_a_minutes_reading_puts_the_fifth_hit_first_on_another_worker(start, eac
     assert second.order(user="bo") == IDS
 
 
+def test_the_scores_that_are_dealt_out_again_are_the_very_ones_sent(worker):
+    worker.report(*reading("ana", "d0", rating=1))
+    sent = [2**53 + 3, 2**53 + 1]  # No float holds these.
+    reply = worker.rerank(user="ana", hits=[{"_id": "d0", "_score": sent[0]}, {"_id": "d1", "_score": sent[1]}])
+    assert [(hit["_id"], hit["_score"]) for hit in reply["hits"]] == [("d1", sent[0]), ("d0", sent[1])]
+
+
 def test_a_poor_rating_lowers_a_hit_at_once(worker):
     worker.report(*reading("ana", "d0", rating=1))
     assert worker.order(user="ana")[0] == "d1"
