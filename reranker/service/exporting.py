@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from io import BytesIO
 from itertools import chain
 from operator import attrgetter
+from typing import cast
 
 import msgspec
 
-from reranker.events import Event, Feedback, Search, Visit
+from reranker.events import Event, Feedback, Search, Visit, decode_event
 from reranker.history import History
 from reranker.learning.parts import Parts
 from reranker.service.site import Site
 
 _encode_lines = msgspec.json.Encoder().encode_lines
-_decode = msgspec.json.Decoder(Feedback).decode
 
 
 def exported_events(site: Site) -> Iterator[Event]:
@@ -28,7 +28,7 @@ def exported_events(site: Site) -> Iterator[Event]:
 def _sorted_run(history: History) -> Iterator[Feedback]:
     """It waits compressed: as objects, a long journal would take several times the memory that training does."""
     lines = _encode_lines(sorted([*history.searches, *history.visits], key=_place))
-    return map(_decode, gzip.GzipFile(fileobj=BytesIO(gzip.compress(lines, 1))))
+    return cast(Iterator[Feedback], map(decode_event, gzip.GzipFile(fileobj=BytesIO(gzip.compress(lines, 1)))))
 
 
 def _place(event: Feedback) -> tuple[float, bool, str, str]:
