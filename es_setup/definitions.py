@@ -4,8 +4,8 @@ import json
 from importlib.resources import files
 from typing import Any
 
-from reranker.settings import Settings
-from reranker.text import ENGLISH_STOP_WORDS
+from reranker.core.settings import Settings
+from reranker.core.text import ENGLISH_STOP_WORDS
 
 # Those of our languages that every supported server can stem. The others are indexed as whole words.
 STEMMED = frozenset(

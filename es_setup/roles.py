@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from reranker.settings import Settings
+from reranker.core.settings import Settings
 
 Product = Literal["elasticsearch", "opensearch"]
 Purpose = Literal["service", "search", "setup"]

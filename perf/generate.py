@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.storage.batches import batched
+from reranker.core.batches import batched
 
 Integers = NDArray[np.int64]
 Json = dict[str, Any]

@@ -26,9 +26,9 @@ from perf.bench import RERANKER, progress, run, serve
 from perf.client import HOST
 from perf.generate import World, write_lines
 from perf.report import Target, ms, print_table, print_targets
+from reranker.core.settings import Settings
 from reranker.engines.cluster import ClusterEngine
-from reranker.service.site import Site
-from reranker.settings import Settings
+from reranker.service.stores import Stores
 from tests import servers
 
 EVENTS, PEOPLE, WARM_UP = 10_000, 200, 100
@@ -74,9 +74,9 @@ def train(settings: Settings, world: World, folder: Path, **variables: object) -
     write_lines(log := folder / "events.jsonl", world.events())
     run([*RERANKER, "import", log], folder, **variables)
     run([*RERANKER, "train"], folder, **variables)
-    with closing(Site(replace(settings, data_dir=folder / settings.data_dir))) as site:
-        site.change(lambda state: replace(state, share=0.0, pilot=[f"u{person}" for person in range(PEOPLE)]))
-        site.announce()
+    with closing(Stores(replace(settings, data_dir=folder / settings.data_dir))) as site:
+        site.shared.update(lambda state: replace(state, share=0.0, pilot=[f"u{person}" for person in range(PEOPLE)]))
+        site.shared.sync_cache()
 
 
 def timed(connection: HTTPConnection, index: str, variant: Variant, asked: dict[str, Any]) -> tuple[float, list[str]]:

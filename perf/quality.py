@@ -21,14 +21,14 @@ import numpy as np
 from perf.bench import progress
 from perf.generate import write_lines
 from perf.report import print_table
+from reranker.core.settings import Method, Settings
 from reranker.evaluation.comparison import compare
-from reranker.evaluation.metrics import ndcg
 from reranker.evaluation.trials import Trial, from_pack
-from reranker.learning import training
-from reranker.learning.blend import Example
-from reranker.learning.check import choose_blend
+from reranker.ranking.metrics import ndcg
 from reranker.ranking.signals import Signal
-from reranker.settings import Method, Settings
+from reranker.training import training
+from reranker.training.blend import Example
+from reranker.training.check import choose_blend
 from tests.installation import Installation, Served
 
 Json = dict[str, Any]
@@ -57,11 +57,11 @@ def read(file: Path) -> list[Json]:
 def over_http(pack: Path) -> Scores:
     rows = read(pack / "test.jsonl.gz")
     with TemporaryDirectory() as folder:
-        site = Installation(folder)
-        site.run("index", pack / "docs.jsonl.gz")
-        site.run("import", pack / "events.jsonl.gz")
-        site.run("train")
-        with site.serving() as served:
+        stores = Installation(folder)
+        stores.run("index", pack / "docs.jsonl.gz")
+        stores.run("import", pack / "events.jsonl.gz")
+        stores.run("train")
+        with stores.serving() as served:
             for name, changes in REQUESTS.items():
                 if "grades" in rows[0] or changes.get("method") in ("auto", "thesis"):
                     yield name, _served_mean(served, rows, changes)

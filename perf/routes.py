@@ -11,7 +11,7 @@ from perf.client import RERANKED, Timing, drive, encode
 from perf.generate import Json, World
 from perf.report import Target, faults, ms, print_table
 from perf.serving import report_visits, visits_after
-from reranker.settings import Method
+from reranker.core.settings import Method
 
 REQUESTS = 40
 SECONDS = 0.5  # A slow case stops early.

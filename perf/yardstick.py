@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from perf.bench import Running, listening
 from perf.generate import Json
-from reranker.settings import load_settings
+from reranker.core.settings import load_settings
 
 MODEL = "lambdamart.txt"
 TREES, LEAVES = 150, 8

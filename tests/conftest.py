@@ -11,7 +11,7 @@ from xmlrpc.server import SimpleXMLRPCServer
 import hypothesis
 import pytest
 
-from reranker.settings import Settings
+from reranker.core.settings import Settings
 from tests import servers
 
 hypothesis.settings.register_profile(

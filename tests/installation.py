@@ -12,8 +12,8 @@ from pathlib import Path
 
 import urllib3
 
-from reranker.service.site import Site
-from reranker.settings import load_settings
+from reranker.core.settings import load_settings
+from reranker.service.stores import Stores
 from tests.servers import free_port, wait_until
 
 
@@ -30,9 +30,9 @@ class Installation:
         command = [sys.executable, "-m", "reranker", *map(str, arguments)]
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **options)
 
-    def site(self):
+    def stores(self):
         """Its stores, opened in this process."""
-        return closing(Site(load_settings(environment=self.environment)))
+        return closing(Stores(load_settings(environment=self.environment)))
 
     def run(self, *arguments):
         """What a command that must succeed prints."""

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from reranker.service.training import retrain
+from reranker.service.models.training import retrain
 from reranker.web.app import create_app
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -14,7 +14,7 @@ class Worker:
         self.settings = settings
         self.app = create_app(settings)
         self.service = self.app.extensions["reranker"]
-        self.site = self.service.site
+        self.stores = self.service.stores
         self.client = self.app.test_client()
 
     def call(self, method, path, body=None, **options):
@@ -39,7 +39,7 @@ class Worker:
 
     def train(self):
         self.service.recorder.flush()
-        return retrain(self.site)
+        return retrain(self.stores)
 
 
 def at(minutes):

@@ -6,7 +6,7 @@ import click
 
 from reranker import __version__
 from reranker.cli import cluster, data, demo, models, ranking, serving
-from reranker.errors import RerankerError
+from reranker.core.errors import RerankerError
 
 
 class Commands(click.Group):

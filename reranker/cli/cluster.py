@@ -11,7 +11,7 @@ import click
 from reranker.cli.common import json_flag, print_json, printable, with_settings
 
 if TYPE_CHECKING:
-    from reranker.settings import Settings
+    from reranker.core.settings import Settings
 
 COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 

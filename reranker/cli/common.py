@@ -39,7 +39,7 @@ def with_settings(command: Command) -> Command:
 
     @wraps(command)
     def run(config: Path | None, **arguments: Any) -> None:
-        from reranker.settings import load_settings
+        from reranker.core.settings import load_settings
 
         command(load_settings(config, **{name: arguments.pop(name) for name in FLAGS}), **arguments)
 
@@ -54,10 +54,10 @@ def with_site(command: Command) -> Command:
 
     @wraps(command)
     def run(settings: Any, **arguments: Any) -> None:
-        from reranker.service.site import Site
+        from reranker.service.stores import Stores
 
-        with closing(Site(settings)) as site:
-            command(site, **arguments)
+        with closing(Stores(settings)) as stores:
+            command(stores, **arguments)
 
     return with_settings(run)
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 import click
 
 from reranker.cli.common import FILE, Command, as_name, json_flag, print_json, progress, with_site
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 
 if TYPE_CHECKING:
     from reranker.formats import ReadOptions
-    from reranker.service.site import Site
+    from reranker.service.stores import Stores
 
 Row = TypeVar("Row")
 
@@ -64,15 +64,15 @@ def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], check_
 @json_flag
 @with_site
 @with_read_options
-def index(site: Site, options: ReadOptions, files: Sequence[Path], as_json: bool) -> None:
+def index(stores: Stores, options: ReadOptions, files: Sequence[Path], as_json: bool) -> None:
     """Add documents to the engine, or replace them."""
     from reranker.formats import read_documents
 
-    settings = site.settings
+    settings = stores.settings
     documents = rows_of(
         files, lambda file: read_documents(file, options, settings.metadata), bool(settings.cluster_url)
     )
-    count = site.engine.index(documents)
+    count = stores.engine.index(documents)
     print_json({"indexed": count}) if as_json else click.echo(f"Indexed {count:,} documents.")
 
 
@@ -82,22 +82,22 @@ def index(site: Site, options: ReadOptions, files: Sequence[Path], as_json: bool
 @json_flag
 @with_site
 @with_read_options
-def import_(site: Site, options: ReadOptions, files: Sequence[Path], ubi_indices: bool, as_json: bool) -> None:
+def import_(stores: Stores, options: ReadOptions, files: Sequence[Path], ubi_indices: bool, as_json: bool) -> None:
     """Add searches and visits to the journal. They count from the next `train`."""
     from reranker.formats import read_events, read_ubi_indices
-    from reranker.service.importing import import_events
+    from reranker.service.feedback.importing import import_events
 
     if ubi_indices == bool(files):
         raise click.UsageError("Give either files or --ubi-indices.")
     if ubi_indices:
         from reranker.engines.connection import Connection
 
-        if not site.settings.cluster_url:
+        if not stores.settings.cluster_url:
             raise InvalidInput("--ubi-indices reads from a cluster: set RERANKER_CLUSTER_URL.")
-        events = read_ubi_indices(Connection(site.settings).client)
+        events = read_ubi_indices(Connection(stores.settings).client)
     else:
-        events = rows_of(files, lambda file: read_events(file, options), site.settings.journal == "cluster")
-    read, new = import_events(site, events)
+        events = rows_of(files, lambda file: read_events(file, options), stores.settings.journal == "cluster")
+    read, new = import_events(stores, events)
     print_json({"read": read, "new": new}) if as_json else click.echo(f"Read {read:,} events, and stored {new:,} new.")
 
 
@@ -105,14 +105,14 @@ def import_(site: Site, options: ReadOptions, files: Sequence[Path], ubi_indices
 @click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, allow_dash=True), default="-")
 @with_site
-def export(site: Site, format: Any, output: str) -> None:
+def export(stores: Stores, format: Any, output: str) -> None:
     """Write out the whole journal, each search and visit once, in a form that `import` reads."""
     import gzip
 
     from reranker.formats import write_events
-    from reranker.service.exporting import exported_events
+    from reranker.service.feedback.exporting import exported_events
 
-    events = exported_events(site)
+    events = exported_events(stores)
     try:
         if output != "-":
             Path(output).touch(mode=0o600)  # As private as the journal.
@@ -129,15 +129,15 @@ def export(site: Site, format: Any, output: str) -> None:
 @click.argument("user", type=as_name)
 @json_flag
 @with_site
-def forget(site: Site, user: str, as_json: bool) -> None:
+def forget(stores: Stores, user: str, as_json: bool) -> None:
     """Erase a person from the journal, the cache and every kept generation."""
-    from reranker.service import people
-    from reranker.service.training import retrain
+    from reranker.service.models.training import retrain
+    from reranker.service.privacy import people
 
-    erased = people.forget(site, user)
-    if site.journal.generations():
+    erased = people.forget(stores, user)
+    if stores.journal.generations():
         progress("Erased from the journal and the cache. Training a generation without them...")
-        retrain(site)
+        retrain(stores)
     print_json({"erased": erased}) if as_json else click.echo(f"Erased {erased:,} events.")
 
 

@@ -17,8 +17,8 @@ from reranker.cli.serving import port_flag
 if TYPE_CHECKING:
     from flask import Flask
 
+    from reranker.core.settings import Settings
     from reranker.service.service import Service
-    from reranker.settings import Settings
 
 SHOWN = 5
 
@@ -29,8 +29,8 @@ def demo(port: int) -> None:
     """Try it on a fictional intranet with a simulated history. Your settings and data are left alone."""
     progress("Starting. The first start compiles the kernels, which takes a minute or two.")
     from reranker.demo.installation import demo_settings, populate
+    from reranker.service.models.training import retrain
     from reranker.service.service import Service
-    from reranker.service.training import retrain
     from reranker.web.server import serve
 
     # The training that follows an erasure is a new process, which would read a reranker.toml in the working folder.
@@ -38,8 +38,8 @@ def demo(port: int) -> None:
         settings = demo_settings(Path(folder))
         with closing(Service(settings).start()) as service:
             progress("Loading and training...")
-            populate(service.site)
-            if manifest := retrain(service.site):
+            populate(service.stores)
+            if manifest := retrain(service.stores):
                 report = manifest.report
                 click.echo(
                     f"\nLarkfield is a fictional company, and its history is simulated: "
@@ -53,12 +53,12 @@ def demo(port: int) -> None:
 def _print_showcase(service: Service) -> None:
     from reranker.demo.intranet import SHOWCASE, people, tasks, usual_tasks
     from reranker.engines.engine import Access, TextSearch
-    from reranker.service.reranking import Options
+    from reranker.service.search.reranking import Options
 
     staff = {person["id"]: f"{person['name']} ({person['role']})" for person in people()}
     task_names = {task["id"]: task["name"] for task in tasks()}
     search = TextSearch(query=SHOWCASE.query, size=SHOWN)
-    before = service.site.engine.search(search, Access()).hits
+    before = service.stores.engine.search(search, Access()).hits
     for user in SHOWCASE.people:
         task = usual_tasks()[user]
         page = service.searching.search(search, user, task, Options(experts=3, log=False), Access())

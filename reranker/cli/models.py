@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reranker.cli.common import as_name, json_flag, print_json, print_table, progress, with_site
-from reranker.errors import RerankerError
+from reranker.core.errors import RerankerError
 
 if TYPE_CHECKING:
-    from reranker.service.generations import Manifest
-    from reranker.service.site import Site
+    from reranker.service.models.generations import Manifest
+    from reranker.service.stores import Stores
 
 SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 VERDICTS = {
@@ -34,15 +34,15 @@ def duration(text: str) -> float:
 @click.option("--every", type=duration, metavar="TIME", help="Keep retraining, with a pause such as 15m or 6h.")
 @json_flag
 @with_site
-def train(site: Site, every: float | None, as_json: bool) -> None:
+def train(stores: Stores, every: float | None, as_json: bool) -> None:
     """Learn from the journal, check the result against the engine's order, and publish it."""
-    from reranker.service.training import retrain
+    from reranker.service.models.training import retrain
 
     while True:
         try:
             if sys.stderr.isatty():  # Under cron, anything on standard error is mailed.
                 progress("Training...")
-            manifest = retrain(site)
+            manifest = retrain(stores)
             if as_json:
                 print_json(manifest)
             else:
@@ -98,12 +98,12 @@ def describe(manifest: Manifest) -> str:
 @click.option("--rollback", is_flag=False, flag_value="", metavar="[ID]", help="Serve the one before, or that one.")
 @json_flag
 @with_site
-def models(site: Site, rollback: str | None, as_json: bool) -> None:
+def models(stores: Stores, rollback: str | None, as_json: bool) -> None:
     """List the kept generations, or roll back to one."""
-    from reranker.service import generations
+    from reranker.service.models import generations
 
-    state = site.state() if rollback is None else generations.roll_back(site, rollback)
-    kept = generations.manifests(site)
+    state = stores.shared.read() if rollback is None else generations.roll_back(stores, rollback)
+    kept = generations.manifests(stores)
     if as_json:
         return print_json({"serving": state.generation, "generations": kept})
     if not kept:
@@ -127,7 +127,7 @@ def models(site: Site, rollback: str | None, as_json: bool) -> None:
 @click.option("--share", type=click.FloatRange(0, 1), help="With `on`: only for this share of people, and the pilot.")
 @json_flag
 @with_site
-def mode(site: Site, mode: Any, pilot: str | None, share: float | None, as_json: bool) -> None:
+def mode(stores: Stores, mode: Any, pilot: str | None, share: float | None, as_json: bool) -> None:
     """Show or set the roll-out mode. Shadow logs and learns, but returns the engine's order."""
     from msgspec.structs import replace
 
@@ -136,8 +136,8 @@ def mode(site: Site, mode: Any, pilot: str | None, share: float | None, as_json:
     if mode:
         people = [user.strip() for user in (pilot or "").split(",") if user.strip()]
         reach = float(not people) if share is None else share
-        site.tell(lambda state: replace(state, mode=mode, pilot=people, share=reach))
-    state = site.state()
+        stores.shared.broadcast(lambda state: replace(state, mode=mode, pilot=people, share=reach))
+    state = stores.shared.read()
     if as_json:
         return print_json({"mode": state.mode, "pilot": state.pilot, "share": state.share})
     limited = f" for {len(state.pilot)} named people and {state.share:.0%} of the rest" if state.share < 1 else ""

@@ -12,10 +12,10 @@ import click
 from reranker.cli.common import as_text, json_flag, print_json, print_table, printable, progress, with_settings
 
 if TYPE_CHECKING:
+    from reranker.core.settings import Settings
     from reranker.evaluation.comparison import Comparison
-    from reranker.service.searching import Page
+    from reranker.service.search.searching import Page
     from reranker.service.service import Service
-    from reranker.settings import Settings
 
 METHOD = click.Choice(["auto", "thesis", "slope-one", "content", "clickstream", "knowledge", "fusion"])
 
@@ -34,7 +34,7 @@ def search(
 ) -> None:
     """Search as a person would, leaving no trace. On a cluster, this uses RERANKER_SEARCH_AUTH."""
     from reranker.engines.engine import Access, TextSearch
-    from reranker.service.reranking import Options
+    from reranker.service.search.reranking import Options
     from reranker.service.service import Service
 
     access = Access()
@@ -53,7 +53,7 @@ def print_page(service: Service, page: Page) -> None:
     rows = []
     for rank, hit in enumerate(page.hits, start=1):
         score = f"{hit['_rerank_score']:.2f}" if "_rerank_score" in hit else ""
-        rows.append((str(rank), hit["_id"], service.site.engine.document(hit).get("title") or "", score))
+        rows.append((str(rank), hit["_id"], service.stores.engine.document(hit).get("title") or "", score))
         if explanation := hit.get("_rerank_explanation"):
             rows += [
                 ("", "", f"  {part.signal} = {part.value:.2f}", f"{part.score:+.2f}") for part in explanation.signals
@@ -80,20 +80,20 @@ def evaluate(settings: Settings, pack: Path | None, methods: Sequence[Any], as_j
     """
     from reranker.evaluation.comparison import compare
     from reranker.evaluation.trials import from_journal, from_pack
-    from reranker.service.site import Site
+    from reranker.service.stores import Stores
 
     progress("Training...")
     if pack:
         trial = from_pack(pack, settings)
     else:
-        with closing(Site(settings)) as site:
-            trial = from_journal(site)
+        with closing(Stores(settings)) as stores:
+            trial = from_journal(stores)
     comparison = compare(trial, methods or METHOD.choices)  # type: ignore[arg-type]
     print_json(comparison) if as_json else print_comparison(comparison)
 
 
 def print_comparison(comparison: Comparison) -> None:
-    from reranker.evaluation.metrics import BANDS
+    from reranker.ranking.metrics import BANDS
 
     click.echo(f"{comparison.searches:,} held-out searches, judged on their {comparison.judged}.\n")
     rows = [

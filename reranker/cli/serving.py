@@ -9,7 +9,7 @@ import click
 from reranker.cli.common import progress, with_settings
 
 if TYPE_CHECKING:
-    from reranker.settings import Settings
+    from reranker.core.settings import Settings
 
 port_flag = click.option("--port", type=click.IntRange(1, 65_535), default=8700, show_default=True)
 

@@ -5,10 +5,10 @@ It creates no journal and no index, and writes nothing but a probe: a value name
 
 from contextlib import closing
 
+from reranker.core.settings import Settings
 from reranker.doctor import access, cluster, documents, stores
 from reranker.doctor.findings import Finding, Findings, attempt
 from reranker.engines.cluster import ClusterEngine
-from reranker.settings import Settings
 
 __all__ = ["Finding", "examine"]
 

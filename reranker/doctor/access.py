@@ -2,9 +2,9 @@
 
 from urllib.parse import urlsplit
 
+from reranker.core.settings import Settings
 from reranker.doctor.findings import Finding, Findings, attempt
 from reranker.fuzzy.rules import load_rules
-from reranker.settings import Settings
 
 SHORTEST_KEY = 16
 LOOPBACK = ("localhost", "127.0.0.1", "::1")

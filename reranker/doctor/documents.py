@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from contextlib import closing
 
+from reranker.core.settings import USUAL_METADATA, Settings
 from reranker.doctor.findings import Finding, Findings, listed
 from reranker.engines.embedded import EmbeddedEngine
 from reranker.engines.engine import Engine
 from reranker.engines.fields import lookup
-from reranker.settings import USUAL_METADATA, Settings
 
 SAMPLE = 500
 USES = {

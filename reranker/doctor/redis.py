@@ -4,11 +4,11 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from reranker.core.errors import Unavailable
+from reranker.core.settings import Settings
 from reranker.doctor.findings import PROBE, Finding, Findings
-from reranker.errors import Unavailable
-from reranker.service.site import STATE
+from reranker.service.shared_state import STATE
 from reranker.service.state import decode_state
-from reranker.settings import Settings
 from reranker.storage.breaker import Breaker
 from reranker.storage.redis_cache import BULK_TIMEOUT, RedisCache
 from reranker.storage.redis_client import Command, RedisClient

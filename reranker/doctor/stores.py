@@ -6,13 +6,13 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryFile
 
+from reranker.core.events import Visit
+from reranker.core.settings import Settings
 from reranker.doctor import redis
 from reranker.doctor.findings import PROBE, Finding, Findings, attempt
 from reranker.engines.connection import ClusterError, Connection, segment
-from reranker.events import Visit
-from reranker.service import generations
-from reranker.service.site import Site
-from reranker.settings import Settings
+from reranker.service.models import generations
+from reranker.service.stores import Stores
 from reranker.storage import open_journal
 
 STALE = timedelta(days=7)
@@ -87,12 +87,12 @@ def _redis(settings: Settings, journal: Finding) -> Findings:
 
 
 def _model(settings: Settings) -> Findings:
-    with closing(Site(settings)) as site:
-        state = site.state()
-        manifest = generations.manifest_of(site, state.generation) if state.generation else None
+    with closing(Stores(settings)) as stores:
+        state = stores.shared.read()
+        manifest = generations.manifest_of(stores, state.generation) if state.generation else None
         if manifest:
-            deque(site.journal.load_generation(manifest.id), maxlen=0)  # Reading a chunk checks it.
-        newer = site.journal.events(manifest.trained_at if manifest else None)
+            deque(stores.journal.load_generation(manifest.id), maxlen=0)  # Reading a chunk checks it.
+        newer = stores.journal.events(manifest.trained_at if manifest else None)
         unlearned = any(isinstance(event, Visit) and not event.synthetic for event in newer)
     if state.needs_purge:
         yield Finding("model", "warning", "The generation still holds what an erased person did.", TRAIN_FIX)

@@ -1,7 +1,7 @@
 """Where the documents are: the user's cluster, or an embedded index."""
 
+from reranker.core.settings import Settings
 from reranker.engines.engine import Engine
-from reranker.settings import Settings
 
 
 def open_engine(settings: Settings) -> Engine:

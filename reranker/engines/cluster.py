@@ -11,16 +11,16 @@ import msgspec
 from elasticsearch.helpers import ScanError, scan, streaming_bulk
 
 from es_setup import document_index
-from reranker.documents import Document, Hit, split_key
+from reranker.core.documents import Document, Hit, split_key
+from reranker.core.errors import InvalidInput, NotFound, Unavailable
+from reranker.core.events import MAX_HITS
+from reranker.core.settings import Settings
 from reranker.engines import skimming, templates
 from reranker.engines.collections import Aliases, Collections
 from reranker.engines.connection import JSON, ClusterError, Connection, cluster_errors, segment
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
 from reranker.engines.fields import Fields, source_id_field
 from reranker.engines.templates import Body
-from reranker.errors import InvalidInput, NotFound, Unavailable
-from reranker.events import MAX_HITS
-from reranker.settings import Settings
 
 RENDERING_SECONDS = 10  # A changed template takes effect within this time.
 ALIAS_SECONDS = 1.0  # The longest wait for a look-up of aliases.

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from reranker.documents import Hit, document_key, split_key
+from reranker.core.documents import Hit, document_key, split_key
+from reranker.core.errors import RerankerError
+from reranker.core.events import digest
+from reranker.core.settings import Settings
 from reranker.engines.fields import stable_id
-from reranker.errors import RerankerError
-from reranker.events import digest
-from reranker.settings import Settings
 
 Aliases = Mapping[str, Sequence[str]]  # Each index's aliases, the most fitting name first.
 

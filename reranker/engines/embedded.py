@@ -10,17 +10,17 @@ from typing import Any
 
 import msgspec
 
-from reranker.documents import Document, Hit, split_key
+from reranker.core.documents import Document, Hit, split_key
+from reranker.core.errors import InvalidInput, NotFound
+from reranker.core.events import MAX_HITS
+from reranker.core.settings import Settings
+from reranker.core.text import Analyser
 from reranker.engines.collections import Collections
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
 from reranker.engines.fields import Fields, as_text, lookup
 from reranker.engines.highlights import Highlighter
 from reranker.engines.sql_filters import Condition, field_rows
-from reranker.errors import InvalidInput, NotFound
-from reranker.events import MAX_HITS
-from reranker.settings import Settings
 from reranker.storage.sqlite import Database
-from reranker.text import Analyser
 
 FORMAT = 1  # Raise it when the analyser or the derived tables change, and they are rebuilt from the sources.
 SHAPING_SETTINGS = ("language", "index", "collections", "id_field", "title_field", "body_field", "date_field")

@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 
-from reranker.documents import Document, Hit
+from reranker.core.documents import Document, Hit
 
 Filter = dict[str, Any]  # Elasticsearch query DSL.
 

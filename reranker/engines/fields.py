@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from reranker.documents import Document, Hit
-from reranker.errors import InvalidInput
-from reranker.settings import Settings
+from reranker.core.documents import Document, Hit
+from reranker.core.errors import InvalidInput
+from reranker.core.settings import Settings
 
 MAX_ID = 512
 

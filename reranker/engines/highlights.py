@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from functools import lru_cache
 from html import escape
 
-from reranker.text import Analyser
+from reranker.core.text import Analyser
 
 LEAD = 40  # Characters shown before the first match.
 SCANNED = 20_000  # How far into a text a match is looked for.

@@ -17,8 +17,8 @@ from urllib.parse import quote
 from elastic_transport.client_utils import url_to_node_config
 from urllib3.util import wait_for_read
 
-from reranker.errors import InvalidInput
-from reranker.settings import Settings
+from reranker.core.errors import InvalidInput
+from reranker.core.settings import Settings
 
 Content = bytes | Iterable[bytes] | None
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
-from reranker.documents import Hit
+from reranker.core.documents import Hit
 from reranker.engines.fields import stable_id
 from reranker.engines.templates import Body
 

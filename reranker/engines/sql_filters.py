@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from reranker.errors import InvalidInput
-from reranker.events import in_utc
+from reranker.core.errors import InvalidInput
+from reranker.core.events import in_utc
 
 SUPPORTED = "term, terms, ids, exists, range, match_all, match_none and bool"
 MAX_DEPTH = 12

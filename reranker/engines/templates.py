@@ -10,8 +10,8 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
+from reranker.core.errors import InvalidInput
 from reranker.engines.engine import Filter
-from reranker.errors import InvalidInput
 
 Body = dict[str, Any]
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from reranker.core.settings import Method
 from reranker.evaluation.interleaving import Contest
-from reranker.evaluation.metrics import BANDS, DEPTH, Floats, Lift, average_precision, ndcg, rank_bands
 from reranker.evaluation.trials import Judged, Trial
 from reranker.ranking.experts import Naming
 from reranker.ranking.methods import METHODS
-from reranker.ranking.ranker import Evidence, Ranker
+from reranker.ranking.metrics import BANDS, DEPTH, Floats, Lift, average_precision, ndcg, rank_bands
+from reranker.ranking.ranker import Features, Ranker
 from reranker.ranking.vectors import best_first
-from reranker.settings import Method
 
 EXPERTS_LISTED = 100
 
@@ -37,7 +37,7 @@ def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
     ranker, rank = Ranker(trial.trained.model), _experts if trial.of_experts else _documents
     measured: dict[str, list[Floats]] = {}
     for judged in trial.searches:
-        evidence = Evidence(ranker, judged.ask, trial.trained.read, judged.asker)
+        evidence = Features(ranker, judged.ask, trial.trained.read, judged.asker)
         for name, ranking in rank(evidence, judged, methods).items():
             measured.setdefault(name, []).append(_measure(ranking, judged, trial.of_experts))
 
@@ -50,7 +50,7 @@ def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
     return Comparison(len(trial.searches), "experts" if trial.of_experts else "documents", results, trial.interleaving)
 
 
-def _documents(evidence: Evidence, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
+def _documents(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
     docs = judged.ask.docs
     orders = {"engine": list(range(len(docs)))} | {
         name: best_first(METHODS[name](evidence)).tolist() for name in methods
@@ -58,7 +58,7 @@ def _documents(evidence: Evidence, judged: Judged, methods: Sequence[Method]) ->
     return {name: [docs[hit] for hit in order if not judged.seen or judged.seen[hit]] for name, order in orders.items()}
 
 
-def _experts(evidence: Evidence, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
+def _experts(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
     """The engine names nobody, and of the papers only the thesis does."""
     namers = {"auto": evidence.experts, "thesis": evidence.thesis_experts}
     return {

@@ -5,8 +5,8 @@ from math import sqrt
 
 import msgspec
 
-from reranker.evaluation.metrics import Z_95
-from reranker.history import History
+from reranker.core.history import History
+from reranker.ranking.metrics import Z_95
 from reranker.ranking.relevance import RelevanceModel
 
 

@@ -13,22 +13,22 @@ from typing import Annotated
 
 import msgspec
 
-from reranker.documents import document_key, listed_keys
-from reranker.errors import InvalidInput
+from reranker.core.documents import document_key, listed_keys
+from reranker.core.errors import InvalidInput
+from reranker.core.events import Visit, seal
+from reranker.core.history import History
+from reranker.core.settings import Settings
 from reranker.evaluation.interleaving import Contest, contest
-from reranker.events import Visit, seal
 from reranker.formats import ReadOptions, read_documents, read_events
-from reranker.history import History
-from reranker.learning.feedback import Feedback
-from reranker.learning.holdout import Case, cases_of
-from reranker.learning.log import Log
-from reranker.learning.parts import Parts, trimmed
-from reranker.learning.training import Trained, train
-from reranker.ranking.ranker import Ask
-from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, Asker, TrainedVisits
-from reranker.service.site import Site
-from reranker.service.training import documents_of, learnable
-from reranker.settings import Settings
+from reranker.ranking.ranker import RankRequest
+from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, TrainedVisits, UserContext
+from reranker.service.models.training import documents_of, learnable
+from reranker.service.stores import Stores
+from reranker.training.feedback import Feedback
+from reranker.training.holdout import Case, cases_of
+from reranker.training.log import Log
+from reranker.training.parts import Parts, trimmed
+from reranker.training.training import Trained, train
 
 HELD_OUT = 5  # The latest one in so many.
 LEAST_SEARCHES = 10
@@ -38,9 +38,9 @@ Grades = dict[str, Annotated[float, msgspec.Meta(ge=0)]]
 
 @dataclass(frozen=True)
 class Judged:
-    ask: Ask
+    ask: RankRequest
     grades: Grades  # By document key, or by person.
-    asker: Asker = NOBODY
+    asker: UserContext = NOBODY
     seen: list[bool] | None = None  # Which hits the person could have seen, if not all.
 
 
@@ -80,7 +80,7 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
     of_experts = bool(rows[0].expert_grades)
     searches = [
         Judged(
-            Ask(row.query, listed_keys(row.hits, collection), row.scores, row.user, row.task),
+            RankRequest(row.query, listed_keys(row.hits, collection), row.scores, row.user, row.task),
             row.expert_grades
             if of_experts
             else dict(zip(listed_keys(row.grades, collection), row.grades.values(), strict=True)),
@@ -90,13 +90,13 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
     return Trial(train(feedback, settings)[0], searches, of_experts)
 
 
-def from_journal(site: Site) -> Trial:
+def from_journal(stores: Stores) -> Trial:
     """Grades are the visits' relevance, corrected for position. As when serving, a person's own visits act at once."""
-    settings, policy = site.settings, site.policy(site.state())
-    parts = Parts(trimmed(site.journal.events()))
+    settings, policy = stores.settings, stores.shared.policy(stores.shared.read())
+    parts = Parts(trimmed(stores.journal.events()))
 
     def feedback_of(histories: Iterable[History]) -> Feedback:
-        return Feedback.of(Log.of(histories, settings.index, time.time()), documents_of(site, policy), settings)
+        return Feedback.of(Log.of(histories, settings.index, time.time()), documents_of(stores, policy), settings)
 
     held = _latest_cases(feedback_of(learnable(parts, policy)), settings)
     since: dict[str | None, list[Visit]] = defaultdict(list)
@@ -116,7 +116,7 @@ def from_journal(site: Site) -> Trial:
     searches = []
     for case in held:
         own = [visit for visit in since[case.ask.user] if visit.user and visit.timestamp < case.time]
-        asker = Asker(Activity(own[-KEPT_VISITS:]), TrainedVisits(), trained.model.relevance)
+        asker = UserContext(Activity(own[-KEPT_VISITS:]), TrainedVisits(), trained.model.relevance)
         grades = {doc: gain for doc, gain in zip(case.ask.docs, case.corrected_gains.tolist(), strict=True) if gain}
         searches.append(
             Judged(msgspec.structs.replace(case.ask, time=case.time), grades, asker, list(case.examined > 0))

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from reranker.documents import Document
-from reranker.events import Name
+from reranker.core.documents import Document
+from reranker.core.events import Name
 from reranker.formats.fields import about
 from reranker.formats.names import Names, no_column, plain
 from reranker.formats.options import ReadOptions

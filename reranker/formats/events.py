@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from reranker.errors import InvalidInput
-from reranker.events import VISIT_SIGNALS, Event, Search, Visit
+from reranker.core.errors import InvalidInput
+from reranker.core.events import VISIT_SIGNALS, Event, Search, Visit
 from reranker.formats.fields import FIELDS, KINDS, build, read_field
 from reranker.formats.names import Names, no_column, plain
 from reranker.formats.options import ReadOptions

@@ -6,7 +6,7 @@ from typing import Any, Literal, TextIO
 
 import msgspec
 
-from reranker.events import Event, encode_event
+from reranker.core.events import Event, encode_event
 from reranker.formats.cells import to_cell
 from reranker.formats.fields import FIELDS
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from reranker.events import AMOUNTS, FLAGS, AnyEvent, Event, encode_event
+from reranker.core.events import AMOUNTS, FLAGS, AnyEvent, Event, encode_event
 from reranker.formats.problems import BAD_DATA, Problem, quoted
 from reranker.formats.values import Notation, as_flag, as_ids, as_list, as_text, is_missing
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 
 
 class ReadOptions(msgspec.Struct, frozen=True, kw_only=True):

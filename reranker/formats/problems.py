@@ -3,7 +3,7 @@
 import reprlib
 from pathlib import Path
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 
 MAX_PROBLEMS = 20
 BAD_DATA = (ValueError, OverflowError, RecursionError)  # All that the parsers raise. Each means bad input.

@@ -13,7 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.formats.cells import from_cell
 from reranker.formats.names import plain
 from reranker.formats.options import ReadOptions

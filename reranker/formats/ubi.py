@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from reranker.errors import Unavailable
-from reranker.events import MAX_HITS, Event, Search, Visit, digest, encode_event
+from reranker.core.errors import Unavailable
+from reranker.core.events import MAX_HITS, Event, Search, Visit, digest, encode_event
 from reranker.formats.fields import build, read_field
 from reranker.formats.options import ReadOptions
 from reranker.formats.problems import BAD_DATA

@@ -6,7 +6,7 @@ If every input is absent, or no rule fires, the result is 0. `tables.py` describ
 
 import numpy as np
 
-from reranker.compiled import inlined, kernel
+from reranker.core.compiled import inlined, kernel
 from reranker.fuzzy.rules import RuleBase
 from reranker.fuzzy.tables import (
     CELL_WIDTH,

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.fuzzy.engine import outline
 from reranker.fuzzy.rules import LearnedRules, Rule, RuleBase
 from reranker.fuzzy.sets import Variable

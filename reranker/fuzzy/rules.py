@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.fuzzy.sets import Variable
 
 TERM_WEIGHT_RULES = Path(__file__).with_name("term_weight.toml")

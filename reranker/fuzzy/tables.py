@@ -17,7 +17,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.fuzzy.rules import RuleBase
 from reranker.fuzzy.sets import Variable
 

@@ -6,7 +6,7 @@ That makes it a Sugeno fuzzy system with three sets to a signal, and lets a scor
 import msgspec
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.signals import Signal
 from reranker.ranking.vectors import Floats
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.records import ASKER, Doc, Person, Term, number, part, total_size
 from reranker.ranking.signals import Signal
 from reranker.ranking.vectors import (

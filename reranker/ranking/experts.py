@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 import msgspec
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.records import Doc, TermPeople, joined, number, part, total_size
 from reranker.ranking.signals import Signal
 from reranker.ranking.vectors import Floats, Integers, Vector, add, best_first, get, new_table

@@ -7,7 +7,7 @@ import numpy as np
 
 from reranker.ranking.blend import contributions
 from reranker.ranking.methods import all_signals
-from reranker.ranking.ranker import Evidence
+from reranker.ranking.ranker import Features
 from reranker.ranking.signals import Signal
 from reranker.ranking.thesis import fuzzy_inputs, profile_weights
 
@@ -32,7 +32,7 @@ class Explanation(msgspec.Struct, frozen=True):
     rules: list[Firing]
 
 
-def explain(evidence: Evidence, method: str, scores: Sequence[float]) -> list[Explanation]:
+def explain(evidence: Features, method: str, scores: Sequence[float]) -> list[Explanation]:
     """One for each hit, in the engine's order. A method other than `auto` is its own one signal."""
     if method == "auto":
         values = all_signals(evidence)
@@ -49,7 +49,7 @@ def explain(evidence: Evidence, method: str, scores: Sequence[float]) -> list[Ex
     ]
 
 
-def _firings(evidence: Evidence, hit: int) -> list[Firing]:
+def _firings(evidence: Features, hit: int) -> list[Firing]:
     controller = evidence.ranker.controller
     rules = controller.rule_base
     inputs = fuzzy_inputs(evidence.entries, evidence.terms, evidence.task_number)

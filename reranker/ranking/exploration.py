@@ -2,15 +2,15 @@
 
 from random import Random
 
-from reranker.history import FIRST_PAGE
-from reranker.ranking.ranker import Evidence
+from reranker.core.history import FIRST_PAGE
+from reranker.ranking.ranker import Features
 from reranker.ranking.visits import exposures
 
 UNTOUCHED, DEPTH = 5, 40
 NEVER_SHOWN = 0.05  # About what one showing low on the page is expected to bring.
 
 
-def explore(order: list[int], evidence: Evidence, chance: Random) -> list[int]:
+def explore(order: list[int], evidence: Features, chance: Random) -> list[int]:
     """Lift one hit into the lower half of the first page: likelier the better it ranks and the less it was shown."""
     candidates = order[FIRST_PAGE:DEPTH]
     if not candidates:

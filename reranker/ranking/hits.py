@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reranker.documents import Hit
+from reranker.core.documents import Hit
 
 PINNED = 1e37  # Elasticsearch gives an editor's pinned hits scores near 1.7e38, and keeps all others far below.
 _OURS = ("_score", "_rerank_score", "_rerank_explanation", "_engine_rank")

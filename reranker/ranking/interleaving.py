@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
-from reranker.events import Team
+from reranker.core.events import Team
 
 
 def team_draft(engine: Sequence[int], ours: Sequence[int], chance: Random) -> tuple[list[int], list[Team]]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from reranker.events import in_utc
+from reranker.core.events import in_utc
+from reranker.core.settings import FieldKind
 from reranker.ranking.records import METADATA, Read, unpacked
-from reranker.settings import FieldKind
 
 UNKNOWN = 0.5
 DAY = 86_400

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.compiled import kernel, long_kernel
+from reranker.core.compiled import kernel, long_kernel
 from reranker.ranking.content import measure_content, measure_words
 from reranker.ranking.experts import vote
 from reranker.ranking.records import Term, number, part, record_starts

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from reranker.text import Analyser, words
+from reranker.core.text import Analyser, words
 
 MAX_TERMS = 32
 

@@ -7,22 +7,22 @@ from functools import cached_property, lru_cache
 import msgspec
 import numpy as np
 
+from reranker.core.text import Analyser
 from reranker.fuzzy.engine import Controller
 from reranker.ranking.content import text_matches
 from reranker.ranking.experts import Expert, Naming, TaskExperts, heaviest_first, task_tree, vote
 from reranker.ranking.measure import assess
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
-from reranker.ranking.recent import NOBODY, Asker
+from reranker.ranking.recent import NOBODY, UserContext
 from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
 from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
 from reranker.ranking.thesis import heaviest_task
 from reranker.ranking.vectors import Floats, Integers
-from reranker.text import Analyser
 
 
-class Ask(msgspec.Struct, frozen=True, gc=False):
+class RankRequest(msgspec.Struct, frozen=True, gc=False):
     """A query and the engine's answer to it."""
 
     query: str
@@ -31,6 +31,7 @@ class Ask(msgspec.Struct, frozen=True, gc=False):
     user: str | None = None
     task: str | None = None
     time: float | None = None  # Now, unless it is a search from the past.
+    groups: Sequence[str] = ()
 
 
 class Ranker:
@@ -48,7 +49,7 @@ class Ranker:
             lambda query: list(dict.fromkeys(query_terms(query, analyser, model.completions)))
         )
 
-    def keys(self, ask: Ask, anonymous: bool = False) -> list[str]:
+    def keys(self, ask: RankRequest, anonymous: bool = False) -> list[str]:
         """The records that a request needs: the person's, the terms', and the hits'."""
         person = "" if anonymous else ask.user or ""
         return [PERSON + person, *[TERM + term for term in self.terms(ask.query)], *ask.docs]
@@ -57,11 +58,16 @@ class Ranker:
         return self.model.tasks[number] if number > NO_TASK else None
 
 
-class Evidence:
+class Features:
     """All that is known about one request's hits, of which there is at least one."""
 
     def __init__(
-        self, ranker: Ranker, ask: Ask, read: Read, asker: Asker = NOBODY, records: Sequence[bytes] | None = None
+        self,
+        ranker: Ranker,
+        ask: RankRequest,
+        read: Read,
+        asker: UserContext = NOBODY,
+        records: Sequence[bytes] | None = None,
     ) -> None:
         """`records` are those of `ranker.keys(ask)`, for a caller that has read them already."""
         records = records or read(ranker.keys(ask))

@@ -6,9 +6,9 @@ from zlib import crc32
 
 import msgspec
 
-from reranker.documents import document_key
-from reranker.events import TaskProfile, Visit
-from reranker.history import SITTING
+from reranker.core.documents import document_key
+from reranker.core.events import TaskProfile, Visit
+from reranker.core.history import SITTING
 from reranker.ranking.relevance import RelevanceModel
 
 KEPT_VISITS = 200
@@ -34,7 +34,7 @@ class TrainedVisits(msgspec.Struct, frozen=True, array_like=True):
         return crc32((visit.id or "").encode())
 
 
-class Asker:
+class UserContext:
     """A person's activity as one generation sees it."""
 
     def __init__(self, activity: Activity, trained: TrainedVisits, relevance: RelevanceModel) -> None:
@@ -76,7 +76,7 @@ class Asker:
         return leanings
 
 
-NOBODY = Asker(Activity(), TrainedVisits(), RelevanceModel())
+NOBODY = UserContext(Activity(), TrainedVisits(), RelevanceModel())
 
 
 def _key(visit: Visit) -> str:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.vectors import ENTRY, VACANT, Integers, Vector
 
 Number = TypeVar("Number", int, Integers)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from reranker.events import VISIT_SIGNALS, Visit
+from reranker.core.events import VISIT_SIGNALS, Visit
 from reranker.ranking.vectors import Floats
 
 # For each signal: the amount at which it has two thirds of its effect, and that effect on a site without ratings.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.records import Doc, Topic, number, part, total_size
 from reranker.ranking.vectors import VACANT, Floats, Integers, Vector, add, add_vector, get, heaviest, new_table
 

@@ -1,6 +1,6 @@
 """Which task, and which topics, a query belongs to."""
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.records import ASKER, Person, Term, number, part, total_size
 from reranker.ranking.vectors import (
     Integers,

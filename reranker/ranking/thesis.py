@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.fuzzy.engine import infer, workspace
 from reranker.ranking.records import ASKER, Doc, Person, Term, number, part, total_size
 from reranker.ranking.tasks import NO_TASK

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 
 ENTRY = np.dtype([("key", "<i4"), ("value", "<f4")])
 VACANT = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.compiled import kernel
+from reranker.core.compiled import kernel
 from reranker.ranking.records import ASKER, Doc, Person, Total, find_key, number, part
 from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cache
 
-from reranker.events import TaskProfile
+from reranker.core.events import TaskProfile
 from reranker.ranking.experts import Naming
 from reranker.ranking.explanation import explain
 from reranker.ranking.methods import METHODS
 from reranker.ranking.model import Model
-from reranker.ranking.ranker import Ask, Evidence, Ranker
-from reranker.ranking.recent import Activity, Asker, TrainedVisits
+from reranker.ranking.ranker import Features, Ranker, RankRequest
+from reranker.ranking.recent import Activity, TrainedVisits, UserContext
 from reranker.ranking.records import ABSENT
 from reranker.ranking.visits import exposures
 
@@ -21,8 +21,8 @@ def warm_up() -> None:
 
     ranker, naming = Ranker(Model(language="english")), Naming(bool)
     profile = TaskProfile(user="a", name="a", description="words", default=True)
-    asker = Asker(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
-    evidence = Evidence(ranker, Ask("two words", ["c/a", "c/b"]), read, asker)
+    asker = UserContext(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
+    evidence = Features(ranker, RankRequest("two words", ["c/a", "c/b"]), read, asker)
     for method in METHODS.values():
         method(evidence)
     explain(evidence, "auto", [])

@@ -3,7 +3,7 @@
 Opening either one never waits for a server, and a client library is imported only if it is to be used.
 """
 
-from reranker.settings import Settings
+from reranker.core.settings import Settings
 from reranker.storage.cache import Cache
 from reranker.storage.journal import Journal
 from reranker.storage.sqlite_cache import SqliteCache

@@ -2,7 +2,7 @@
 
 import time
 
-from reranker.errors import Unavailable
+from reranker.core.errors import Unavailable
 
 
 class Breaker:

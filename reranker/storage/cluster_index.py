@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from reranker.core.errors import Conflict, Unavailable
 from reranker.engines.connection import ClusterError, Connection, cluster_errors, segment
-from reranker.errors import Conflict, Unavailable
 from reranker.storage.journal_format import FORMAT, check_format
 
 Json = dict[str, Any]

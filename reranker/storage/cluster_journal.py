@@ -13,9 +13,9 @@ from math import inf
 from typing import Any
 from zlib import crc32
 
-from reranker.engines.connection import Connection
-from reranker.errors import NotFound, Unusable
-from reranker.events import (
+from reranker.core.batches import batched
+from reranker.core.errors import NotFound, Unusable
+from reranker.core.events import (
     Consent,
     Erasure,
     Event,
@@ -30,7 +30,7 @@ from reranker.events import (
     pseudonym,
     seal,
 )
-from reranker.storage.batches import batched
+from reranker.engines.connection import Connection
 from reranker.storage.cluster_index import Action, JournalIndex, Json
 from reranker.storage.journal_format import KINDS, user_and_search
 

@@ -5,13 +5,13 @@ from datetime import datetime
 from math import inf
 from typing import Protocol
 
-from reranker.events import Consent, Erasure, Event, Feedback, TaskProfile
+from reranker.core.events import Consent, Erasure, Event, Feedback, TaskProfile
 
 
 class Journal(Protocol):
     """An append-only set of sealed events, a few named values, and the trained generations.
 
-    Reports are kept as they came: merging and joining them is left to `reranker.history`.
+    Reports are kept as they came: merging and joining them is left to `reranker.core.history`.
     Every method is safe to call from several threads and processes, and raises `Unavailable` if the store fails.
     """
 

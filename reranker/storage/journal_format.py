@@ -1,7 +1,7 @@
 """What both journals record about an event, and the version of that format."""
 
-from reranker.errors import Conflict
-from reranker.events import Consent, Erasure, Event, Search, TaskProfile, Visit
+from reranker.core.errors import Conflict
+from reranker.core.events import Consent, Erasure, Event, Search, TaskProfile, Visit
 
 FORMAT = 1
 # What is left of an erased event has the kind "x".

@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import chain
 from math import ceil
 
-from reranker.errors import Unavailable
-from reranker.storage.batches import batched
+from reranker.core.batches import batched
+from reranker.core.errors import Unavailable
 from reranker.storage.breaker import Breaker
 from reranker.storage.redis_client import Command, RedisClient
 from reranker.storage.redis_url import parse_redis_url

@@ -15,7 +15,7 @@ from hiredis import pack_command
 from redis.connection import Connection, SSLConnection
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-from reranker.errors import Unavailable
+from reranker.core.errors import Unavailable
 from reranker.storage.breaker import Breaker
 from reranker.storage.redis_url import Address, RedisUrl
 

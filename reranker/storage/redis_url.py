@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 
 Address = tuple[str, int]
 

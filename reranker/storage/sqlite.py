@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from weakref import WeakSet
 
-from reranker.errors import Unavailable
+from reranker.core.errors import Unavailable
 from reranker.storage.files import make_private
 
 FAILURES = (sqlite3.Error, OSError)

@@ -18,8 +18,8 @@ from math import inf
 from pathlib import Path
 from typing import TypeVar
 
-from reranker.errors import Conflict, Unavailable
-from reranker.storage.batches import batched
+from reranker.core.batches import batched
+from reranker.core.errors import Conflict, Unavailable
 from reranker.storage.files import GenerationFiles, make_private
 from reranker.storage.sqlite import Database, closed_before_fork, error_code, failing_as_unavailable, padded
 

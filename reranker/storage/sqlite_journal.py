@@ -15,8 +15,9 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from reranker.errors import Conflict, NotFound, Unavailable, Unusable
-from reranker.events import (
+from reranker.core.batches import batched
+from reranker.core.errors import Conflict, NotFound, Unavailable, Unusable
+from reranker.core.events import (
     Consent,
     Erasure,
     Event,
@@ -26,7 +27,6 @@ from reranker.events import (
     in_utc,
     seal,
 )
-from reranker.storage.batches import batched
 from reranker.storage.files import GenerationFiles, flush
 from reranker.storage.journal_format import FORMAT, KINDS, check_format, user_and_search
 from reranker.storage.sqlite import Database, error_code, failing_as_unavailable, padded

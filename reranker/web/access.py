@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 import msgspec
 from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
 
+from reranker.core.errors import Forbidden, Unauthorised
+from reranker.core.events import Name
 from reranker.engines.engine import Access, Filter
-from reranker.errors import Forbidden, Unauthorised
-from reranker.events import Name
-from reranker.service.site import Site
+from reranker.service.stores import Stores
 from reranker.web.limits import check_depth
 from reranker.web.messages import converted, decoded
 
@@ -60,8 +60,8 @@ BACK_END = Caller(Right.OWN | Right.ANYONE)
 
 
 class Gate:
-    def __init__(self, site: Site) -> None:
-        self._site, self._settings = site, site.settings
+    def __init__(self, stores: Stores) -> None:
+        self._stores, self._settings = stores, stores.settings
         self.keyless = not (self._settings.api_key or self._settings.admin_key or self._settings.signon_key)
 
     def admit(self, environ: Environ, right: Right) -> Caller:
@@ -143,7 +143,7 @@ class Gate:
     def _signer(self) -> URLSafeTimedSerializer:
         """The first key signs and any key verifies, so tokens outlive a rotation."""
         settings = self._settings
-        keys = settings.api_key or settings.admin_key or settings.signon_key or (self._site.journal.identity,)
+        keys = settings.api_key or settings.admin_key or settings.signon_key or (self._stores.journal.identity,)
         return URLSafeTimedSerializer(keys[::-1], salt="token", signer_kwargs={"digest_method": sha256})
 
 

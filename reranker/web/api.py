@@ -3,13 +3,13 @@
 from flask import Blueprint, Response, request
 from msgspec.structs import replace
 
-from reranker.documents import document_key
+from reranker.core.documents import document_key
+from reranker.core.errors import Forbidden, InvalidInput, TooLarge
+from reranker.core.events import Event, Feedback, Search, Visit, digest, encode_event
+from reranker.core.search_id import named_search, search_from_id
 from reranker.engines.engine import Access, Filter, TextSearch
-from reranker.errors import Forbidden, InvalidInput, TooLarge
-from reranker.events import Event, Feedback, Search, Visit, digest, encode_event
 from reranker.formats import parse_events
-from reranker.search_id import named_search, search_from_id
-from reranker.service.reranking import Options
+from reranker.service.search.reranking import Options
 from reranker.service.service import Service
 from reranker.storage.journal import Journal
 from reranker.web import schemas
@@ -81,7 +81,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
             raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
         if caller.user:
             rate.spend(caller.user, len(reported))
-            reported = _as_own(reported, caller, service.site.journal)
+            reported = _as_own(reported, caller, service.stores.journal)
         if reported and all(map(_is_synthetic, reported)):
             note_synthetic(request.environ)
         return reply(schemas.Recorded(len(reported), service.recorder.record(reported)))

@@ -6,9 +6,9 @@ from functools import partial
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from reranker.errors import InvalidInput, NotFound, RerankerError, TooFast
+from reranker.core.errors import InvalidInput, NotFound, RerankerError, TooFast
+from reranker.core.settings import Settings, load_settings
 from reranker.service.service import Service
-from reranker.settings import Settings, load_settings
 from reranker.web.access import Gate
 from reranker.web.api import api
 from reranker.web.messages import error_reply
@@ -28,12 +28,12 @@ log = logging.getLogger(__name__)
 def create_app(settings: Settings | None = None) -> Flask:
     settings = settings or load_settings()
     service, metrics = Service(settings), Metrics(settings.data_dir)
-    gate = Gate(service.site)
+    gate = Gate(service.stores)
     app = Flask(__name__, static_folder=None)
     app.extensions["reranker"] = service
     app.register_blueprint(api(service, gate))
-    app.register_blueprint(users(service.site, gate))
-    app.register_blueprint(operations(service.site, gate, metrics))
+    app.register_blueprint(users(service.stores, gate))
+    app.register_blueprint(operations(service.stores, gate, metrics))
     app.register_blueprint(pages(service, gate, metrics))
     app.register_error_handler(Exception, _failure)
     proxy = None
@@ -44,7 +44,7 @@ def create_app(settings: Settings | None = None) -> Flask:
     wsgi = observed(ahead_of(app, partial(rerank, service, gate), proxy, _failure), metrics)
     app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[assignment]
     service.start()
-    service.upkeep.every(SAVE_SECONDS, metrics.save, at_exit=True)
+    service.jobs.every(SAVE_SECONDS, metrics.save, at_exit=True)
     return app
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from math import ceil
 from typing import Any
 
-from reranker.errors import InvalidInput, TooFast
+from reranker.core.errors import InvalidInput, TooFast
 
 MAX_BODY = 32 << 20
 MAX_BROWSER_BODY = 1 << 20

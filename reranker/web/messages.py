@@ -10,8 +10,8 @@ import msgspec
 from flask import Response, request
 from werkzeug.wsgi import get_input_stream
 
-from reranker.errors import InvalidInput, TooLarge
-from reranker.service.reranking import Options
+from reranker.core.errors import InvalidInput, TooLarge
+from reranker.service.search.reranking import Options
 from reranker.web.limits import MAX_BODY
 from reranker.web.metrics import OUTCOME, RERANKED, SYNTHETIC
 from reranker.web.schemas import Asking, Cause, Error, Failure

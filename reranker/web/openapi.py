@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from reranker import __version__
-from reranker.events import Feedback, Name, TaskProfile
-from reranker.service.people import PersonalData
-from reranker.service.searching import Page, People
+from reranker.core.events import Feedback, Name, TaskProfile
+from reranker.service.privacy.people import PersonalData
+from reranker.service.search.searching import Page, People
 from reranker.web import schemas
 
 Json = dict[str, Any]

@@ -10,10 +10,11 @@ from flask import Blueprint, Response, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from reranker.errors import RerankerError, Unavailable
-from reranker.service import generations
-from reranker.service.site import STATE, Site
-from reranker.settings import Settings
+from reranker.core.errors import RerankerError, Unavailable
+from reranker.core.settings import Settings
+from reranker.service.models import generations
+from reranker.service.shared_state import STATE
+from reranker.service.stores import Stores
 from reranker.web import openapi, schemas
 from reranker.web.access import Gate, Right
 from reranker.web.messages import reply
@@ -22,8 +23,8 @@ from reranker.web.metrics import Metrics
 PROBE_SECONDS = 2.0
 
 
-def operations(site: Site, gate: Gate, metrics: Metrics) -> Blueprint:
-    routes, cluster_answers = Blueprint("operations", __name__, url_prefix="/_rerank"), _cluster_probe(site.settings)
+def operations(stores: Stores, gate: Gate, metrics: Metrics) -> Blueprint:
+    routes, cluster_answers = Blueprint("operations", __name__, url_prefix="/_rerank"), _cluster_probe(stores.settings)
 
     @routes.get("/health")
     def health() -> Response:
@@ -39,7 +40,7 @@ def operations(site: Site, gate: Gate, metrics: Metrics) -> Blueprint:
     @routes.get("/metrics")
     def scrape() -> Response:
         gate.admit(request.environ, Right.OPERATE)
-        families = [*metrics.families(), *_gauges(site, cluster_answers())]
+        families = [*metrics.families(), *_gauges(stores, cluster_answers())]
         text = generate_latest(SimpleNamespace(collect=lambda: families))
         return Response(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -65,19 +66,19 @@ def _cluster_probe(settings: Settings) -> Callable[[], bool]:
     return lambda: answers(int(time.monotonic()))
 
 
-def _gauges(site: Site, cluster_answers: bool) -> Iterator[Metric]:
+def _gauges(stores: Stores, cluster_answers: bool) -> Iterator[Metric]:
     up = GaugeMetricFamily("reranker_store_up", "Whether a store answers.", labels=["store"])
     up.add_metric(["engine"], cluster_answers)
-    up.add_metric(["journal"], _succeeds(site.state))
-    up.add_metric(["cache"], _succeeds(lambda: site.cache.read([STATE])))
+    up.add_metric(["journal"], _succeeds(stores.shared.read))
+    up.add_metric(["cache"], _succeeds(lambda: stores.cache.read([STATE])))
     yield up
     with suppress(RerankerError):
-        state = site.state()
+        state = stores.shared.read()
         yield GaugeMetricFamily(
             "reranker_training_due", "Whether workers have asked for training.", state.needs_training
         )
         if state.generation:
-            trained = generations.manifest_of(site, state.generation).trained_at.timestamp()
+            trained = generations.manifest_of(stores, state.generation).trained_at.timestamp()
             yield GaugeMetricFamily("reranker_trained_timestamp_seconds", "Of the serving generation.", trained)
 
 

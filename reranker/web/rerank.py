@@ -2,7 +2,7 @@
 
 from wsgiref.types import WSGIEnvironment
 
-from reranker.ranking.ranker import Ask
+from reranker.ranking.ranker import RankRequest
 from reranker.service.service import Service
 from reranker.web import schemas
 from reranker.web.access import Gate, Right
@@ -16,7 +16,7 @@ def rerank(service: Service, gate: Gate, environ: WSGIEnvironment) -> Answered:
     gate.admit(environ, Right.ANYONE)
     asked = decoded(raw_body(environ), schemas.RerankRequest)
     scores = [hit.score for hit in converted(asked.hits, _HITS, "`hits`")]
-    ask = Ask(asked.query, service.site.engine.keys(asked.hits), scores, asked.user, asked.task)
+    ask = RankRequest(asked.query, service.stores.engine.keys(asked.hits), scores, asked.user, asked.task)
     options = options_of(environ, asked)
     outcome = service.reranking.rank(ask, options)
     note_outcome(environ, outcome.reason)

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from reranker.documents import Hit
+from reranker.core.documents import Hit
+from reranker.core.events import MAX_HITS, Collection, Name, Query, Score, TaskProfile
+from reranker.core.settings import Method
 from reranker.engines.engine import Filter
-from reranker.events import MAX_HITS, Collection, Name, Query, Score, TaskProfile
 from reranker.ranking.experts import Expert
-from reranker.settings import Method
 
 Count = Annotated[int, Meta(ge=0, le=100)]
 Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]  # As an id, it stands for its digits, as it does in an event.

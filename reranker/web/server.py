@@ -10,9 +10,9 @@ from flask import Flask
 from granian import Granian
 from granian.constants import Interfaces
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
+from reranker.core.settings import Settings
 from reranker.service.service import Service
-from reranker.settings import Settings
 from reranker.web import logs, metrics
 from reranker.web.app import create_app
 

@@ -3,16 +3,16 @@
 import msgspec
 from flask import Blueprint, Response, request
 
-from reranker.errors import NotFound
-from reranker.events import Name, TaskProfile
-from reranker.service import people
-from reranker.service.site import Site
+from reranker.core.errors import NotFound
+from reranker.core.events import Name, TaskProfile
+from reranker.service.privacy import people
+from reranker.service.stores import Stores
 from reranker.web import schemas
 from reranker.web.access import Gate, Right
 from reranker.web.messages import body, converted, reply
 
 
-def users(site: Site, gate: Gate) -> Blueprint:
+def users(stores: Stores, gate: Gate) -> Blueprint:
     routes = Blueprint("users", __name__, url_prefix="/_rerank/users/<path:user>")
 
     def admit(user: str, right: Right) -> None:
@@ -31,46 +31,46 @@ def users(site: Site, gate: Gate) -> Blueprint:
     @routes.get("")
     def see(user: str) -> Response:
         admit(user, Right.HISTORY)
-        return reply(people.personal_data(site, user))
+        return reply(people.personal_data(stores, user))
 
     @routes.delete("")
     def erase(user: str) -> Response:
         admit(user, Right.HISTORY)
-        return reply(schemas.Erased(people.forget(site, user)))
+        return reply(schemas.Erased(people.forget(stores, user)))
 
     @routes.get("/consent")
     def consent(user: str) -> Response:
         admit(user, Right.OWN)
-        given = people.consent_of(site, user)
+        given = people.consent_of(stores, user)
         return reply(schemas.ConsentRequest(opted_out=given.opted_out, volunteer=given.volunteer))
 
     @routes.put("/consent")
     def choose(user: str) -> Response:
         admit(user, Right.OWN)
         asked = body(schemas.ConsentRequest)
-        people.set_consent(site, user, asked.opted_out, asked.volunteer)
+        people.set_consent(stores, user, asked.opted_out, asked.volunteer)
         return consent(user)
 
     @routes.get("/profiles")
     def profiles(user: str) -> Response:
         admit(user, Right.OWN)
-        return reply(schemas.Profiles(people.profiles_of(site, user)))
+        return reply(schemas.Profiles(people.profiles_of(stores, user)))
 
     @routes.get("/profiles/<name>")
     def profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
-        return reply(people.profile_named(site, user, name))
+        return reply(people.profile_named(stores, user, name))
 
     @routes.put("/profiles/<name>")
     def save_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
         fields = msgspec.structs.asdict(body(schemas.ProfileRequest))
-        return reply(people.save_profile(site, TaskProfile(user=user, name=name, **fields)))
+        return reply(people.save_profile(stores, TaskProfile(user=user, name=name, **fields)))
 
     @routes.delete("/profiles/<name>")
     def delete_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
-        people.delete_profile(site, user, name)
+        people.delete_profile(stores, user, name)
         return reply(schemas.Deleted(name))
 
     return routes

@@ -34,7 +34,7 @@ def serve(start):
 
         def serve(documents=HANDBOOK, **settings):
             worker = start(**KEYS | {"exploration": 0.0} | settings)
-            worker.site.engine.index(documents)
+            worker.stores.engine.index(documents)
             return Service(worker, running.enter_context(listening(worker.app)))
 
         yield serve

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from flask import Flask
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from reranker.history import History
+from reranker.core.history import History
 from tests.servers import wait_until
 
 API_KEY, ADMIN_KEY, SIGNON_KEY = "back-end key for tests", "admin key for tests", "sign-on key for tests"
@@ -58,7 +58,7 @@ class Service:
 
     def history(self):
         self.worker.service.recorder.flush()
-        return History.of(self.worker.site.journal.events())
+        return History.of(self.worker.stores.journal.events())
 
     def visit(self, condition=lambda visit: True):
         """Waits for a visit that meets the condition, and checks that there is no other."""

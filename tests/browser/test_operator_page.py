@@ -49,4 +49,4 @@ def test_an_operator_sees_how_it_is_going_and_rolls_back(page, service):
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Roll back").click()
     expect(page.get_by_role("row", name=first.id)).to_contain_text("Serving")
-    assert service.worker.site.state().generation == first.id
+    assert service.worker.stores.shared.read().generation == first.id

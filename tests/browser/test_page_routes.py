@@ -2,7 +2,7 @@
 
 import pytest
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.web.pages.directory import read_directory
 from tests.browser.sites import API_KEY
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from reranker.events import VISIT_SIGNALS, encode_event
+from reranker.core.events import VISIT_SIGNALS, encode_event
 from reranker.web.pages import STATIC
 from tests.browser.chromium import real_tabs
 from tests.browser.sites import Intranet, listening
@@ -75,7 +75,7 @@ def test_a_plain_page_on_another_origin_reports_what_was_shown_and_every_signal(
     assert [signal for signal in VISIT_SIGNALS if not getattr(visit, signal)] == []
     assert (visit.copies, visit.page_keys, visit.arrow_keys, visit.scrollbar_clicks) == (1, 1, 1, 1)
     wait_until(lambda: service.history().searches[0].shown == ["d0", "d1"])
-    stored = b"".join(map(encode_event, service.worker.site.journal.events()))
+    stored = b"".join(map(encode_event, service.worker.stores.journal.events()))
     assert b"secret" not in stored
     assert b"Confidential" not in stored
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from reranker.cli import main
 from reranker.cli.ranking import METHOD
-from reranker.settings import Method
+from reranker.core.settings import Method
 from tests.installation import Installation
 from tests.servers import wait_until
 from tests.worker import IDS, crowd
@@ -136,11 +136,11 @@ def test_forget_leaves_no_generation_that_knew_the_person(loaded):
 
 
 def test_train_every_keeps_training_and_the_cron_script_trains_once(loaded, tmp_path):
-    site = Installation(tmp_path, data_dir=tmp_path / "reranker-data")
+    stores = Installation(tmp_path, data_dir=tmp_path / "reranker-data")
     script = Path(__file__).parents[2] / "scripts/retrain"
-    once = subprocess.run([script], env=site.environment, capture_output=True, text=True, check=True)
+    once = subprocess.run([script], env=stores.environment, capture_output=True, text=True, check=True)
     assert (once.stdout.startswith("Published"), once.stderr) == (True, "")
-    with site.start("train", "--every", "0.1s", stdout=subprocess.DEVNULL) as process:
+    with stores.start("train", "--every", "0.1s", stdout=subprocess.DEVNULL) as process:
         try:
             wait_until(lambda: len(loaded("models", "--json")["generations"]) >= 3, seconds=90)
         finally:
@@ -152,5 +152,5 @@ def test_serving_loads_none_of_the_training_libraries_and_help_loads_nothing_hea
         code = f"import sys, {module}; print(*sys.modules)"
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
-    assert not loaded_by("reranker.web.server") & {"scipy.sparse", "sklearn", "joblib", "reranker.learning"}
+    assert not loaded_by("reranker.web.server") & {"scipy.sparse", "sklearn", "joblib", "reranker.training"}
     assert not loaded_by("reranker.cli") & {"numpy", "flask", "msgspec", "rich"}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from reranker.service.activity import activity_key
+from reranker.service.feedback.activity import activity_key
 from tests import servers
 from tests.deploy.sites import first, own_names, refusal, rerank, visit
 from tests.installation import Installation

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 import pytest
 
-from reranker.settings import load_settings
+from reranker.core.settings import load_settings
 from tests.deploy.dockerfile import CHECKOUT, Image
 from tests.deploy.sites import DOCUMENTS, rerank, saved, visit
 from tests.installation import Served

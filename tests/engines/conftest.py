@@ -3,8 +3,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 import es_setup
+from reranker.core.settings import Settings
 from reranker.engines import open_engine
-from reranker.settings import Settings
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from reranker.core.errors import InvalidInput, NotFound
 from reranker.engines.connection import ClusterError
 from reranker.engines.engine import Access
-from reranker.errors import InvalidInput, NotFound
 from tests.engines.library import AWKWARD, DOCUMENTS, STAFF, ids, keys, search
 
 TEXT = {"multi_match": {"query": "{{query}}", "fields": ["title", "body"]}}

@@ -3,10 +3,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from reranker.core.errors import Unavailable
+from reranker.core.settings import Settings
 from reranker.engines import collections
 from reranker.engines.collections import Collections
-from reranker.errors import Unavailable
-from reranker.settings import Settings
 from tests.servers import wait_until
 
 ALIASES = {"wiki-2": ["all", "wiki"], "hr": ["all"], "d-1": ["documents"], "d-2": ["a", "documents"], "x": ["press"]}

@@ -2,8 +2,8 @@
 
 import pytest
 
+from reranker.core.errors import InvalidInput, RerankerError
 from reranker.engines.engine import Access
-from reranker.errors import InvalidInput, RerankerError
 from tests.engines.library import AWKWARD, DOCUMENTS, STAFF, ids, keys, search
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reranker.core.errors import InvalidInput, NotFound
+from reranker.core.text import Analyser
 from reranker.engines.engine import Access
 from reranker.engines.highlights import Highlighter
 from reranker.engines.sql_filters import MAX_CLAUSES, MAX_DEPTH
-from reranker.errors import InvalidInput, NotFound
-from reranker.text import Analyser
 from tests.engines.library import DOCUMENTS, STAFF, ids, search
 
 

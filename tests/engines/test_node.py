@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from reranker.core.errors import Unavailable
+from reranker.core.settings import Settings
 from reranker.engines.connection import Connection
-from reranker.errors import Unavailable
-from reranker.settings import Settings
 
 
 class Handler(BaseHTTPRequestHandler):

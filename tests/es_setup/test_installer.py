@@ -3,8 +3,8 @@ from msgspec.structs import replace
 
 import es_setup
 from es_setup.definitions import STEMMED
-from reranker.settings import Settings
-from reranker.text import LANGUAGES
+from reranker.core.settings import Settings
+from reranker.core.text import LANGUAGES
 
 
 @pytest.fixture

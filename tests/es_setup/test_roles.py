@@ -1,7 +1,7 @@
 import pytest
 
 from es_setup import role
-from reranker.settings import Settings
+from reranker.core.settings import Settings
 
 SETTINGS = Settings(cluster_url=("http://localhost:9200",), journal="cluster", collections={"wiki-*": "wiki"})
 JOURNAL = [".reranker-journal", ".reranker-journal-*"]

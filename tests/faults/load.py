@@ -7,9 +7,9 @@ from uuid import uuid4
 
 from urllib3.exceptions import HTTPError
 
-from reranker.events import Visit, decode_event, encode_event
-from reranker.service.importing import import_events
-from reranker.service.training import retrain
+from reranker.core.events import Visit, decode_event, encode_event
+from reranker.service.feedback.importing import import_events
+from reranker.service.models.training import retrain
 from tests.servers import wait_until
 from tests.worker import IDS, crowd
 
@@ -62,9 +62,9 @@ class Load:
         assert {search.status for search in self.searches} == {200}
         assert all(search.order == IDS for search in self.searches if search.outcome != "reranked")
 
-    def assert_nothing_lost(self, site):
+    def assert_nothing_lost(self, stores):
         """Every acknowledged visit is in the journal exactly once, with its user, query and task."""
-        visits = [visit for visit in site.journal.events(kind=Visit) if visit.id in self.acknowledged]
+        visits = [visit for visit in stores.journal.events(kind=Visit) if visit.id in self.acknowledged]
         expected = [(id, user, ASK["query"], ASK["task"]) for id, user in self.acknowledged.items()]
         assert sorted((visit.id, visit.user, visit.query, visit.task) for visit in visits) == sorted(expected) != []
 
@@ -92,9 +92,9 @@ class Load:
         return reply if response.status == 200 else None
 
 
-def train_on_a_crowd(site):
-    import_events(site, (decode_event(encode_event(event)) for event in crowd("d2")))
-    return retrain(site).id
+def train_on_a_crowd(stores):
+    import_events(stores, (decode_event(encode_event(event)) for event in crowd("d2")))
+    return retrain(stores).id
 
 
 def _next(answers, number):

@@ -77,5 +77,5 @@ def test_a_server_starts_without_its_cluster_and_outlasts_each_of_its_faults(tmp
             load.wait_for("reranked")
             wait_until(lambda: refusal("/_rerank/ready") == (200, None))
     load.assert_no_search_failed()
-    with installation.site() as site:
-        load.assert_nothing_lost(site)
+    with installation.stores() as stores:
+        load.assert_nothing_lost(stores)

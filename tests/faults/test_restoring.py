@@ -4,10 +4,10 @@ import re
 import sqlite3
 from contextlib import closing
 
-from reranker.events import decode_event, encode_event
-from reranker.service import people
-from reranker.service.exporting import exported_events
-from reranker.service.importing import import_events
+from reranker.core.events import decode_event, encode_event
+from reranker.service.feedback.exporting import exported_events
+from reranker.service.feedback.importing import import_events
+from reranker.service.privacy import people
 from tests.worker import crowd, reading
 
 
@@ -22,15 +22,15 @@ def test_a_backup_of_a_running_journal_restores_and_later_choices_still_hold(sta
     ):
         journal.backup(backup)
     live.service.close()
-    people.forget(live.site, "ana")
-    people.set_consent(live.site, "p0", opted_out=True)
+    people.forget(live.stores, "ana")
+    people.set_consent(live.stores, "p0", opted_out=True)
     live.train()
-    lines = map(encode_event, exported_events(live.site))
+    lines = map(encode_event, exported_events(live.stores))
     choices = [decode_event(line) for line in lines if re.match(rb'\{"type":"(consent|erasure)"', line)]
 
     restored = start(data_dir=folder)
-    restored.service.upkeep.stop()
-    import_events(restored.site, choices)
+    restored.service.jobs.stop()
+    import_events(restored.stores, choices)
     restored.train()
-    assert list(exported_events(restored.site)) == list(exported_events(live.site))
+    assert list(exported_events(restored.stores)) == list(exported_events(live.stores))
     assert restored.scores(user="p1") == live.scores(user="p1")

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
-from reranker.events import Search
+from reranker.core.events import Search
 from tests.faults.load import ASK, Load
 from tests.installation import Installation
 from tests.servers import wait_until
@@ -22,9 +22,9 @@ def kill_again_and_again(installation, seeds, lose_cache):
                 served.kill()
                 lose_cache()
         loads.append(load)
-    with installation.site() as site:
+    with installation.stores() as stores:
         for load in loads:
-            load.assert_nothing_lost(site)
+            load.assert_nothing_lost(stores)
 
 
 def first_hit(served, user):
@@ -49,6 +49,6 @@ def test_stopping_under_load_writes_every_search_that_was_answered(tmp_path):
         served.process.terminate()
         assert served.process.wait(25) == 0
     assert {answer.status for answer in load.searches + load.reports} <= {200, None}
-    with installation.site() as site:
-        load.assert_nothing_lost(site)
-        assert len(list(site.journal.events(kind=Search))) >= sum(search.status == 200 for search in load.searches)
+    with installation.stores() as stores:
+        load.assert_nothing_lost(stores)
+        assert len(list(stores.journal.events(kind=Search))) >= sum(search.status == 200 for search in load.searches)

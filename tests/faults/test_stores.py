@@ -8,7 +8,7 @@ from statistics import median
 
 import pytest
 
-from reranker.service.training import retrain
+from reranker.service.models.training import retrain
 from tests import servers
 from tests.faults.load import ASK, Load, train_on_a_crowd
 from tests.installation import Installation
@@ -29,27 +29,27 @@ def installation(tmp_path_factory, redis):
 
 
 @pytest.fixture(scope="module")
-def site(installation):
-    with installation.site() as site:
-        train_on_a_crowd(site)
-        yield site
+def stores(installation):
+    with installation.stores() as stores:
+        train_on_a_crowd(stores)
+        yield stores
 
 
 @pytest.fixture(scope="module")
-def served(installation, site):
+def served(installation, stores):
     with installation.serving(workers=2) as served:
         wait_until(lambda: served.output().count("Started worker") == 2, seconds=120)
         yield served
 
 
 @pytest.fixture
-def load(served, site):
+def load(served, stores):
     with Load(served) as load:
         load.wait_for("reranked")
         yield load
         load.wait_for("reranked")
         load.wait_until_stored()
-    load.assert_nothing_lost(site)
+    load.assert_nothing_lost(stores)
 
 
 def test_a_hung_redis_fails_no_search_and_is_not_waited_on_again_and_again(load, redis, served):
@@ -79,9 +79,9 @@ def test_a_visit_made_while_redis_is_stopped_acts_once_it_is_back(load, redis, s
     load.assert_no_search_failed()
 
 
-def test_a_flushed_redis_is_refilled(load, redis, site):
+def test_a_flushed_redis_is_refilled(load, redis, stores):
     redis.client.flushall()
-    wait_until(lambda: site.cache.generations() == [site.state().generation])
+    wait_until(lambda: stores.cache.generations() == [stores.shared.read().generation])
     load.wait_for("reranked")
     load.assert_no_search_failed()
 
@@ -101,31 +101,31 @@ def test_a_disk_that_takes_no_writes_gets_retryable_errors_and_no_acknowledgemen
     load.assert_no_search_failed()
 
 
-def test_two_trainings_at_once_and_a_third_that_is_killed_leave_the_latest_serving(load, installation, site):
-    before = site.journal.generations()
+def test_two_trainings_at_once_and_a_third_that_is_killed_leave_the_latest_serving(load, installation, stores):
+    before = stores.journal.generations()
     trainings = [installation.start("train", stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [training.wait(180) for training in trainings] == [0, 0]
-    *_, earlier, later = site.journal.generations()
-    assert before[-1] < earlier < later == site.state().generation
+    *_, earlier, later = stores.journal.generations()
+    assert before[-1] < earlier < later == stores.shared.read().generation
 
     endless = installation.start("train", "--every", "0.01s", stdout=subprocess.DEVNULL)
     try:  # Killed with a generation stored and, as a rule, not yet served.
-        wait_until(lambda: site.journal.generations()[-1] > later, seconds=180)
+        wait_until(lambda: stores.journal.generations()[-1] > later, seconds=180)
     finally:
         endless.kill()
         endless.wait()
     load.wait_for("reranked")
-    assert [retrain(site).id] == site.cache.generations()
+    assert [retrain(stores).id] == stores.cache.generations()
     load.assert_no_search_failed()
 
 
-def test_a_damaged_generation_is_replaced(load, served, site):
-    good, damaged = retrain(site).id, retrain(site).id
-    file = site.settings.data_dir / "generations" / f"{damaged}.generation"
+def test_a_damaged_generation_is_replaced(load, served, stores):
+    good, damaged = retrain(stores).id, retrain(stores).id
+    file = stores.settings.data_dir / "generations" / f"{damaged}.generation"
     file.write_bytes(file.read_bytes()[:-100] + bytes(100))
-    site.cache.unload(damaged)
+    stores.cache.unload(damaged)
     wait_until(lambda: f"is damaged. Serving {good}" in served.output())
-    wait_until(lambda: site.state().generation > damaged, seconds=180)
+    wait_until(lambda: stores.shared.read().generation > damaged, seconds=180)
     load.assert_no_search_failed()
 
 

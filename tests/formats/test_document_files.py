@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.formats import ReadOptions, read_documents
 
 DOCUMENT = {"id": "7", "title": "1984", "body": "One,\ntwo", "date": "2026-03-14", "pages": 12.5, "code": "007"}

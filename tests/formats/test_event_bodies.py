@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from reranker.errors import InvalidInput
-from reranker.events import Search, Visit
+from reranker.core.errors import InvalidInput
+from reranker.core.events import Search, Visit
 from reranker.formats import parse_events
 
 SEARCH, VISIT = b'{"type":"search","query":"x"}', b'{"type":"visit","doc":"d"}'

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from reranker.errors import InvalidInput
-from reranker.events import Search, Visit
+from reranker.core.errors import InvalidInput
+from reranker.core.events import Search, Visit
 from reranker.formats import ReadOptions, read_events
 
 NINE = datetime(2026, 3, 2, 9, tzinfo=UTC)

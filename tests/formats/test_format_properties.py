@@ -9,8 +9,8 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reranker.errors import InvalidInput
-from reranker.events import Consent, Erasure, Search, TaskProfile, Visit, decode_event, encode_event, seal
+from reranker.core.errors import InvalidInput
+from reranker.core.events import Consent, Erasure, Search, TaskProfile, Visit, decode_event, encode_event, seal
 from reranker.formats import ReadOptions, parse_events, read_documents, read_events, write_events
 from reranker.formats.cells import from_cell, to_cell
 from reranker.formats.fields import FIELDS

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pytest
 from elasticsearch.helpers import bulk
 
-from reranker.errors import InvalidInput, RerankerError
+from reranker.core.errors import InvalidInput, RerankerError
+from reranker.core.history import History
 from reranker.formats import ReadOptions, parse_events, read_events, read_ubi_indices
-from reranker.history import History
 
 TIME = "2026-03-02T09:00:00.000+0000"
 QUERY = {"query_id": "q", "client_id": "c", "user_query": "leave", "timestamp": TIME, "query": "{}"}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.fuzzy.engine import Controller, infer, workspace
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, Rule, RuleBase, load_rules
 from reranker.fuzzy.sets import FuzzySet, Variable

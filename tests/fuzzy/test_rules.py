@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from reranker.errors import InvalidInput
+from reranker.core.errors import InvalidInput
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, Rule, RuleBase, load_rules
 from tests.fuzzy.reference import evenly_spaced
 

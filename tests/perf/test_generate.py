@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from perf.generate import World, main
-from reranker.events import Visit, decode_event
+from reranker.core.events import Visit, decode_event
 
 
 def test_the_command_writes_a_valid_log_of_its_own_documents_and_the_same_one_each_time(tmp_path):

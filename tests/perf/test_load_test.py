@@ -39,7 +39,7 @@ def service(start):
 
 def prepared(worker):
     worker.client.environ_base["HTTP_X_RERANKER_KEY"] = KEY
-    worker.site.engine.index({"id": f"d{n}", "title": QUERY, "body": "policy " * (n + 1)} for n in range(30))
+    worker.stores.engine.index({"id": f"d{n}", "title": QUERY, "body": "policy " * (n + 1)} for n in range(30))
     worker.report(*(event for n in range(3) for event in crowd(f"d{n + 3}", minutes=100 * n)))
     worker.train()
     return worker
@@ -86,7 +86,7 @@ def test_a_healthy_service_passes_and_learns_nothing(service, load_test, tmp_pat
     assert "search, next page" in report
     assert KEY not in report
     assert learned(service) == before
-    stored = [event for event in service.site.journal.events() if event.synthetic]
+    stored = [event for event in service.stores.journal.events() if event.synthetic]
     assert {type(event).__name__ for event in stored} == {"Search", "Visit"}
 
 

@@ -4,7 +4,7 @@ import json
 
 from msgspec.structs import replace
 
-from reranker.history import History
+from reranker.core.history import History
 from tests.worker import crowd, reading
 
 WINDOW = 10
@@ -50,7 +50,7 @@ class FrontEnd:
     def __init__(self, worker, connection):
         self.worker, self.index, self._connection = worker, worker.settings.index, connection
         self.sent = []  # What the worker has sent the cluster, look-ups aside: (method, target, body, headers).
-        nodes = worker.site.engine.connection._nodes
+        nodes = worker.stores.engine.connection._nodes
         request = nodes.request
 
         def recorded(method, target, body, headers, *rest, **options):
@@ -86,12 +86,12 @@ class FrontEnd:
         self.worker.train()
 
     def switch(self, **state):
-        self.worker.site.change(lambda old: replace(old, **state))
-        self.worker.site.announce()
+        self.worker.stores.shared.update(lambda old: replace(old, **state))
+        self.worker.stores.shared.sync_cache()
 
     def history(self):
         self.worker.service.recorder.flush()
-        return History.of(self.worker.site.journal.events())
+        return History.of(self.worker.stores.journal.events())
 
     def logged(self):
         return [search for search in self.history().searches if search.id.startswith("rr")]

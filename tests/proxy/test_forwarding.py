@@ -112,7 +112,7 @@ def test_a_busy_cluster_is_asked_once_and_its_refusal_passed_on(front, monkeypat
     front.sent.clear()
     asked = []
     busy = Reply(429, {"content-type": "application/json", "retry-after": "7"}, BUSY)
-    monkeypatch.setattr(front.worker.site.engine.connection, "send", lambda *request: asked.append(request) or busy)
+    monkeypatch.setattr(front.worker.stores.engine.connection, "send", lambda *request: asked.append(request) or busy)
     body = {"query": LEAVE, "size": 2, "highlight": HIGHLIGHT}
     response = front.proxied(f"/{front.index}/{endpoint}", ndjson({}, body) if endpoint == "_msearch" else body)
     assert (response.status_code, response.data, response.headers["Retry-After"]) == (429, BUSY, "7")
@@ -120,7 +120,7 @@ def test_a_busy_cluster_is_asked_once_and_its_refusal_passed_on(front, monkeypat
 
 
 def test_elasticsearch_gets_the_versioned_media_types_that_opensearch_refuses(front, monkeypatch):
-    versioned, connection = {"Accept": VERSIONED, "Content-Type": VERSIONED}, front.worker.site.engine.connection
+    versioned, connection = {"Accept": VERSIONED, "Content-Type": VERSIONED}, front.worker.stores.engine.connection
     front.search(headers=versioned)
     send = connection.send
 
@@ -159,7 +159,7 @@ def test_the_api_key_does_not_reach_a_journal_in_the_cluster(open_front, index_n
 def test_a_cluster_with_no_room_for_ids_in_memory_is_not_asked_again(open_front, monkeypatch):
     front = open_front(id_field="_id")
     front.read("d5")
-    connection, refused = front.worker.site.engine.connection, []
+    connection, refused = front.worker.stores.engine.connection, []
     send, full = connection.send, Reply(429, {}, b'{"error": {"reason": "[fielddata] Data too large"}}')
 
     def without_room(method, target, body, *rest):

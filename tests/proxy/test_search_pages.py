@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import es_setup
-from reranker.events import Search
-from reranker.history import History
+from reranker.core.events import Search
+from reranker.core.history import History
 from reranker.ranking.paging import following, seen_through
-from reranker.service import paging
+from reranker.service.search import paging
 from tests.worker import crowd, reading
 
 MATCHING = [f"d{number}" for number in range(30)]
@@ -27,7 +27,7 @@ STAFF = {"term": {"readers": "staff"}}
 @pytest.fixture
 def embedded(start):
     worker = start(window=10, exploration=0)
-    worker.site.engine.index(DOCUMENTS)
+    worker.stores.engine.index(DOCUMENTS)
     return worker
 
 
@@ -36,7 +36,7 @@ def on_cluster(start, cluster_url, connection, index_name):
     script = {"lang": "mustache", "source": es_setup.search_template()}
     connection.call("PUT", f"/_scripts/{index_name}", {"script": script})
     worker = start(window=10, exploration=0, cluster_url=(cluster_url,), index=index_name, template=index_name)
-    worker.site.engine.index(DOCUMENTS)
+    worker.stores.engine.index(DOCUMENTS)
     yield worker
     connection.call("DELETE", f"/_scripts/{index_name}")
 
@@ -57,7 +57,7 @@ def ids(*pages):
 
 def logged(worker):
     worker.service.recorder.flush()
-    return [search for search in History.of(worker.site.journal.events()).searches if search.id.startswith("rr")]
+    return [search for search in History.of(worker.stores.journal.events()).searches if search.id.startswith("rr")]
 
 
 @given(st.lists(st.sampled_from("abcdef")), st.lists(st.sampled_from("abcdef")))
@@ -102,7 +102,7 @@ def test_every_page_is_whole_and_tells_the_engines_ranks(either):
 
 def test_a_later_page_says_when_its_pin_has_gone(start, own_redis):
     worker = start(redis_url=own_redis.url, window=10, cache_timeout=2)
-    worker.site.engine.index(DOCUMENTS)
+    worker.stores.engine.index(DOCUMENTS)
     worker.report(*reading("ana", "d5"))
     assert "pin" not in page(worker)
     [key] = own_redis.client.keys("*pin:*")
@@ -127,7 +127,7 @@ def test_unlogged_pages_hold_their_order_and_leave_no_trace(embedded):
     embedded.report(*reading("ana", "d9", 1))
     assert sorted(ids(first, page(embedded, 4, size=6, log=False))) == MATCHING[:10]
     embedded.service.recorder.flush()
-    assert sum(isinstance(event, Search) for event in embedded.site.journal.events()) == 2  # Those reported above.
+    assert sum(isinstance(event, Search) for event in embedded.stores.journal.events()) == 2  # Those reported above.
 
 
 def test_what_colleagues_found_useful_is_recalled_through_the_filters(either, monkeypatch):
@@ -158,20 +158,20 @@ def test_thin_evidence_and_shadow_mode_recall_nothing(embedded):
     assert set(ids(page(embedded, size=40))) - set(MATCHING) == {"baby"}
     assert set(ids(page(embedded, size=40, query="annual leave"))) == set(MATCHING)
     for mode in "shadow", "off":
-        embedded.site.change(lambda state, mode=mode: replace(state, mode=mode))
-        embedded.site.announce()
+        embedded.stores.shared.update(lambda state, mode=mode: replace(state, mode=mode))
+        embedded.stores.shared.sync_cache()
         assert ids(page(embedded, size=40)) == MATCHING
 
 
 def test_a_retrain_while_the_engine_is_answering_costs_no_order(embedded, monkeypatch):
     embedded.report(*crowd("d5"))
     embedded.train()
-    search = embedded.site.engine.search
+    search = embedded.stores.engine.search
 
     def overtaken(*request):
         embedded.report(*crowd("d7", people=20))
         embedded.train()
         return search(*request)
 
-    monkeypatch.setattr(embedded.site.engine, "search", overtaken)
+    monkeypatch.setattr(embedded.stores.engine, "search", overtaken)
     assert ids(page(embedded))[0] == "d7"

@@ -132,7 +132,7 @@ def test_an_editors_pinned_hits_stay_in_place(front, monkeypatch):
     organic["hits"]["hits"][:0] = pinned
     expected = ids(front.search(size=4))
     written = Reply(200, {"content-type": "application/json"}, json.dumps(organic).encode())
-    monkeypatch.setattr(front.worker.site.engine.connection, "send", lambda *_: written)
+    monkeypatch.setattr(front.worker.stores.engine.connection, "send", lambda *_: written)
     reply = front.search(size=6, query={"pinned": {"ids": ["d30", "d31"], "organic": LEAVE}})
     assert reply["hits"]["hits"][:2] == pinned
     assert ids(reply)[2:] == expected != MATCHING[:4]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from reranker.errors import Conflict
-from reranker.ranking.ranker import Ask
+from reranker.core.errors import Conflict
+from reranker.ranking.ranker import RankRequest
 from tests.servers import free_port, wait_until
 from tests.worker import IDS, crowd, reading
 
@@ -26,7 +26,7 @@ def test_a_flushed_redis_refills_with_the_generation_visits_and_profiles(worker,
 
 
 def test_what_redis_missed_acts_when_it_is_back_even_if_that_worker_has_gone(worker, start, own_redis):
-    worker.service.upkeep.stop()
+    worker.service.jobs.stop()
     with own_redis.hung():
         worker.report(*reading("ana", "d4"))
         worker.call("PUT", "/_rerank/users/ana/profiles/hiring", {})
@@ -50,7 +50,7 @@ def test_fresh_users_add_only_keys_that_expire(worker, own_redis):
     def lasting():
         return {key for key in own_redis.client.scan_iter() if own_redis.client.ttl(key) == -1}
 
-    worker.site.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
+    worker.stores.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
     worker.report(*crowd("d2"))
     worker.train()
     before = lasting()
@@ -65,4 +65,4 @@ def test_fresh_users_add_only_keys_that_expire(worker, own_redis):
 
 
 def profiles_in_force(worker, user):
-    return worker.service.reader.view(Ask("", [], user=user)).asker.activity.profiles
+    return worker.service.reader.view(RankRequest("", [], user=user)).asker.activity.profiles

@@ -2,12 +2,12 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from random import Random
 
-from reranker.events import Consent, Search, Visit
-from reranker.history import History
-from reranker.learning import parts
-from reranker.service.exporting import exported_events
-from reranker.service.site import Site
-from reranker.settings import Settings
+from reranker.core.events import Consent, Search, Visit
+from reranker.core.history import History
+from reranker.core.settings import Settings
+from reranker.service.feedback.exporting import exported_events
+from reranker.service.stores import Stores
+from reranker.training import parts
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 
@@ -21,8 +21,8 @@ def test_a_journal_of_many_parts_is_exported_whole_merged_and_in_order(tmp_path,
         events.append(Search(time=time, id=f"s{n}", user=f"u{n % 9}", query="two\nlines\u2028", hits=hits))
         events += [Visit(time=time, id=f"v{n}", search=f"s{n}", doc="d1", dwell=dwell) for dwell in (1, 9)]
     choice, history = Consent(time=START + timedelta(days=1), user="u1", volunteer=True), History.of(events)
-    with closing(Site(Settings(data_dir=tmp_path))) as site:
-        assert list(exported_events(site)) == []
-        site.journal.append([*events, choice])
-        exported = list(exported_events(site))
+    with closing(Stores(Settings(data_dir=tmp_path))) as stores:
+        assert list(exported_events(stores)) == []
+        stores.journal.append([*events, choice])
+        exported = list(exported_events(stores))
     assert exported == [choice, *sorted([*history.searches, *history.visits], key=lambda event: event.time)]

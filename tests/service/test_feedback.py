@@ -9,21 +9,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reranker.events import Search, Visit
-from reranker.history import History
-from reranker.service import generations, recording
-from reranker.service.activity import activity_key, decode_activity
-from reranker.service.exporting import exported_events
+from reranker.core.events import Search, Visit
+from reranker.core.history import History
+from reranker.service.feedback import recording
+from reranker.service.feedback.activity import activity_key, decode_activity
+from reranker.service.feedback.exporting import exported_events
+from reranker.service.models import generations
 from tests.worker import START, at, crowd, reading
 
 
 def journalled(worker):
     worker.service.recorder.flush()
-    return History.of(worker.site.journal.events())
+    return History.of(worker.stores.journal.events())
 
 
 def cached(worker, user):
-    (stored,), _ = worker.site.cache.read([activity_key(user)])
+    (stored,), _ = worker.stores.cache.read([activity_key(user)])
     return decode_activity(stored).visits if stored else []
 
 
@@ -50,7 +51,7 @@ def test_a_retry_beside_a_new_event_does_not_bring_back_an_earlier_rating(worker
 
 def test_a_retry_reaches_the_cache_if_the_first_attempt_died_before_it(worker):
     visit = Visit(id="v", user="ana", query="parental leave", doc="d4", dwell=60.0)
-    worker.site.journal.append([visit])
+    worker.stores.journal.append([visit])
     retry = {"type": "visit", "id": "v", "user": "ana", "query": "parental leave", "doc": "d4", "dwell": 60}
     assert worker.report(retry)["new"] == 0
     assert worker.order(user="ana")[0] == "d4"
@@ -66,7 +67,7 @@ def test_visits_inherit_the_task_of_their_search(worker):
 def test_a_visit_keeps_its_context_when_its_search_is_lost(worker, start, tmp_path):
     served = start(data_dir=tmp_path / "elsewhere").rerank(user="ana", task="onboarding")["search_id"]
     worker.report({"type": "visit", "search": served, "doc": "d4", "dwell": 60})
-    (visit,) = exported_events(worker.site)
+    (visit,) = exported_events(worker.stores)
     assert (visit.user, visit.query, visit.task) == ("ana", "parental leave", "onboarding")
     assert worker.order(user="ana")[0] == "d4"
 
@@ -140,12 +141,12 @@ def test_nothing_counts_twice_across_a_retrain_or_a_rollback(worker):
     assert live["d4"] > unread["d4"]
 
     worker.train()
-    trained, ((activity,), _) = worker.scores(user="ana"), worker.site.cache.read([activity_key("ana")])
-    worker.site.cache.delete([activity_key("ana")])
+    trained, ((activity,), _) = worker.scores(user="ana"), worker.stores.cache.read([activity_key("ana")])
+    worker.stores.cache.delete([activity_key("ana")])
     assert worker.scores(user="ana") == trained  # The cached visit added nothing to what was learned from it.
 
-    worker.site.cache.put({activity_key("ana"): activity})
-    generations.roll_back(worker.site)
+    worker.stores.cache.put({activity_key("ana"): activity})
+    generations.roll_back(worker.stores)
     assert worker.scores(user="ana") == live
 
 
@@ -154,7 +155,7 @@ def test_one_persons_endless_visits_leave_the_cache_level(worker):
     for thousand in range(0, 10_000, 1_000):
         visit = {"type": "visit", "user": "ana", "query": "leave", "doc": "d4", "dwell": 60}
         worker.report(*(visit | {"id": f"v{n:05}", "time": at(n)} for n in range(thousand, thousand + 1_000)))
-        sizes.append(len(worker.site.cache.read([activity_key("ana")])[0][0]))
+        sizes.append(len(worker.stores.cache.read([activity_key("ana")])[0][0]))
     assert max(sizes) < 1.2 * sizes[0]
 
 

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from reranker.errors import Conflict, Unavailable
-from reranker.service import generations, training
+from reranker.core.errors import Conflict, Unavailable
+from reranker.service.models import generations, training
 from tests.servers import wait_until
 from tests.worker import IDS, crowd
 
@@ -21,7 +21,7 @@ def two_generations(worker):
 def damage(worker, id):
     file = worker.settings.data_dir / "generations" / f"{id}.generation"
     file.write_bytes(file.read_bytes()[:-40])
-    worker.site.cache.unload(id)
+    worker.stores.cache.unload(id)
 
 
 def test_workers_pick_up_a_new_generation_and_a_rollback(worker, start, each_cache):
@@ -33,7 +33,7 @@ def test_workers_pick_up_a_new_generation_and_a_rollback(worker, start, each_cac
     worker.report(*crowd("d6", people=20, minutes=60))
     worker.train()
     assert other.order()[0] == "d6"
-    generations.roll_back(worker.site)
+    generations.roll_back(worker.stores)
     assert other.order()[0] == "d2"
 
 
@@ -42,7 +42,7 @@ def test_the_mode_reaches_every_worker(worker, start, each_cache):
     worker.report(*crowd("d2"))
     worker.train()
     for mode, reason in ("off", "mode_off"), ("shadow", "mode_shadow"), ("on", None):
-        worker.site.tell(lambda state, mode=mode: replace(state, mode=mode))
+        worker.stores.shared.broadcast(lambda state, mode=mode: replace(state, mode=mode))
         assert [each.rerank().get("reason") for each in workers] == [reason, reason]
 
 
@@ -50,28 +50,28 @@ def test_only_so_many_generations_are_kept(start):
     worker = start(generations_kept=2)
     worker.report(*crowd("d2"))
     ids = [worker.train().id for _ in range(3)]
-    assert (worker.site.journal.generations(), worker.site.cache.generations()) == (ids[1:], ids[2:])
+    assert (worker.stores.journal.generations(), worker.stores.cache.generations()) == (ids[1:], ids[2:])
 
 
 def test_a_damaged_generation_gives_way_to_the_one_before(worker, two_generations, caplog):
     first, second = two_generations
-    worker.service.upkeep.stop()
+    worker.service.jobs.stop()
     damage(worker, second)
-    worker.service.upkeep.refill()
+    worker.service.jobs.refill()
     assert worker.order()[0] == "d2"
     assert f"is damaged. Serving {first}" in caplog.text
-    assert worker.site.state().needs_training
+    assert worker.stores.shared.read().needs_training
     worker.train()
     assert worker.order()[0] == "d6"
-    assert not worker.site.state().needs_training
-    assert second not in worker.site.journal.generations()
+    assert not worker.stores.shared.read().needs_training
+    assert second not in worker.stores.journal.generations()
 
 
 def test_with_every_generation_damaged_the_order_is_the_engines(worker, two_generations):
-    worker.service.upkeep.stop()
+    worker.service.jobs.stop()
     for id in two_generations:
         damage(worker, id)
-    worker.service.upkeep.refill()
+    worker.service.jobs.refill()
     assert (worker.order(), worker.rerank()["reason"]) == (IDS, "no_evidence")
 
 
@@ -79,42 +79,42 @@ def test_a_generation_from_an_earlier_release_is_retrained_unasked(start, monkey
     with monkeypatch.context() as earlier_release:
         chunks = generations._chunks
         earlier_release.setattr(generations, "_chunks", lambda m, records: chunks(replace(m, layout=0), records))
-        earlier_release.setattr(generations, "load", lambda site, id: None)
+        earlier_release.setattr(generations, "load", lambda stores, id: None)
         old = start()
-        old.service.upkeep.stop()
+        old.service.jobs.stop()
         old.report(*crowd("d2"))
         old.train()
     upgraded = start()
     assert upgraded.order() == IDS
     wait_until(lambda: upgraded.order()[0] == "d2", seconds=180)
-    wait_until(lambda: len(upgraded.site.journal.generations()) == 1)
+    wait_until(lambda: len(upgraded.stores.journal.generations()) == 1)
 
 
 def test_a_generation_from_a_later_release_is_left_alone(start, monkeypatch):
     worker = start()
-    worker.service.upkeep.stop()
+    worker.service.jobs.stop()
     worker.report(*crowd("d2"))
     id = worker.train().id
-    worker.site.cache.unload(id)
+    worker.stores.cache.unload(id)
     monkeypatch.setattr(generations, "LAYOUT", generations.LAYOUT - 1)
     with pytest.raises(Conflict, match="later release"):
-        worker.service.upkeep.refill()
-    assert worker.site.state().generation == id
+        worker.service.jobs.refill()
+    assert worker.stores.shared.read().generation == id
     assert start().order() == IDS
 
 
 def test_a_passing_fault_in_the_journal_costs_no_generation(worker, two_generations, monkeypatch):
-    load = worker.site.journal.load_generation
+    load = worker.stores.journal.load_generation
 
     def flaky(id):
         if id in two_generations:
             raise Unavailable("For now.")
         return load(id)
 
-    monkeypatch.setattr(worker.site.journal, "load_generation", flaky)
+    monkeypatch.setattr(worker.stores.journal, "load_generation", flaky)
     with pytest.raises(Unavailable):
         worker.train()
-    assert set(two_generations) < set(worker.site.journal.generations())
+    assert set(two_generations) < set(worker.stores.journal.generations())
 
 
 def test_a_training_that_began_earlier_does_not_replace_a_later_one(worker, monkeypatch):
@@ -124,10 +124,10 @@ def test_a_training_that_began_earlier_does_not_replace_a_later_one(worker, monk
     def overtaken(*arguments):
         monkeypatch.setattr(generations, "publish", publish)
         worker.report(*crowd("d6", people=20, minutes=60))
-        later.append(training.retrain(worker.site).id)
+        later.append(training.retrain(worker.stores).id)
         return publish(*arguments)
 
     monkeypatch.setattr(generations, "publish", overtaken)
     worker.train()
-    assert [worker.site.state().generation] == worker.site.cache.generations() == later
+    assert [worker.stores.shared.read().generation] == worker.stores.cache.generations() == later
     assert worker.order()[0] == "d6"

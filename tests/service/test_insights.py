@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from reranker.ranking.relevance import RelevanceModel
-from reranker.service import insights
-from reranker.service.insights import Fruitless
+from reranker.service.feedback import insights
+from reranker.service.feedback.insights import Fruitless
 
 PEOPLE = "ana", "bo", "cy"
 
@@ -24,7 +24,7 @@ def asked(user, query, seconds=0, days_ago=0.5, dwell=None, **more):
 
 def found(worker, *searches):
     worker.report(*(event for events in searches for event in events))
-    return insights.insights(worker.site, RelevanceModel())
+    return insights.insights(worker.stores, RelevanceModel())
 
 
 def test_a_query_is_fruitless_if_several_people_asked_and_few_were_helped(worker):
@@ -47,7 +47,7 @@ def test_old_synthetic_anonymous_and_opted_out_searches_do_not_make_up_the_numbe
     others = asked("old", "bikes", days_ago=40), asked("load", "bikes", synthetic=True), asked(None, "bikes")
     assert found(worker, *others, *(asked(user, "bikes") for user in PEOPLE)).fruitless == [Fruitless("bikes", 3, 0)]
     worker.call("PUT", "/_rerank/users/cy/consent", {"opted_out": True})
-    assert insights.insights(worker.site, RelevanceModel()).fruitless == []
+    assert insights.insights(worker.stores, RelevanceModel()).fruitless == []
 
 
 def test_a_busy_journal_is_read_over_a_shorter_period(worker, monkeypatch):

@@ -5,14 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reranker.events import Erasure, Visit, pseudonym
-from reranker.learning.parts import Parts, trimmed
+from reranker.core.events import Erasure, Visit, pseudonym
 from reranker.ranking.methods import METHODS
-from reranker.service import generations, people, upkeep
-from reranker.service.activity import activity_key, decode_activity
-from reranker.service.exporting import exported_events
-from reranker.service.importing import import_events
-from reranker.service.training import learnable
+from reranker.service.feedback.activity import activity_key, decode_activity
+from reranker.service.feedback.exporting import exported_events
+from reranker.service.feedback.importing import import_events
+from reranker.service.jobs import background_jobs
+from reranker.service.models import generations
+from reranker.service.models.training import learnable
+from reranker.service.privacy import people
+from reranker.training.parts import Parts, trimmed
 from tests.servers import wait_until
 from tests.worker import IDS, START, crowd, reading
 
@@ -23,7 +25,7 @@ HER_READING = [*reading(ZOE, "d4", 10), *reading(ZOE, "d5", 11), *reading(ZOE, "
 @pytest.fixture(autouse=True)
 def no_training_unasked(request, monkeypatch):
     if "unasked" not in request.node.name:
-        monkeypatch.setattr(upkeep.Upkeep, "_train_if_due", lambda self: None)
+        monkeypatch.setattr(background_jobs.BackgroundJobs, "_train_if_due", lambda self: None)
 
 
 def trained(worker):
@@ -37,7 +39,7 @@ def named(worker):
 
 
 def activity(worker, user=ZOE):
-    (stored,), _ = worker.site.cache.read([activity_key(user)])
+    (stored,), _ = worker.stores.cache.read([activity_key(user)])
     return stored and decode_activity(stored)
 
 
@@ -78,14 +80,14 @@ def test_workers_train_unasked_until_no_file_knows_of_the_erased(start):
     worker.train()
     assert len(files_that_know(worker, ZOE)) > 2
     erase(worker)
-    wait_until(lambda: not worker.site.state().needs_purge, seconds=180)
-    wait_until(lambda: len(worker.site.journal.generations()) == len(worker.site.cache.generations()) == 1)
+    wait_until(lambda: not worker.stores.shared.read().needs_purge, seconds=180)
+    wait_until(lambda: len(worker.stores.journal.generations()) == len(worker.stores.cache.generations()) == 1)
     assert files_that_know(worker, ZOE) == files_that_know(worker, "xylophon") == []
     assert named(worker) == {"bo"}
 
 
-def learnable_history(site):
-    [history] = learnable(Parts(trimmed(site.journal.events())), site.policy())
+def learnable_history(stores):
+    [history] = learnable(Parts(trimmed(stores.journal.events())), stores.shared.policy())
     return history
 
 
@@ -100,9 +102,9 @@ def test_a_training_under_way_publishes_nothing_of_the_erased(worker, monkeypatc
 
     monkeypatch.setattr(generations, "publish", too_late)
     id = worker.train().id
-    assert worker.site.journal.generations() == worker.site.cache.generations() == [id]
-    assert ZOE.encode() not in b"".join(worker.site.journal.load_generation(id))
-    assert not worker.site.state().needs_purge
+    assert worker.stores.journal.generations() == worker.stores.cache.generations() == [id]
+    assert ZOE.encode() not in b"".join(worker.stores.journal.load_generation(id))
+    assert not worker.stores.shared.read().needs_purge
 
 
 def test_no_rollback_reaches_a_generation_that_knows_of_the_erased(start):
@@ -110,32 +112,32 @@ def test_no_rollback_reaches_a_generation_that_knows_of_the_erased(start):
     worker.train()
     erase(worker)
     with pytest.raises(generations.Outdated):
-        generations.roll_back(worker.site)
+        generations.roll_back(worker.stores)
 
 
 def test_no_late_event_retry_or_import_brings_a_history_back(worker):
     timeless = {"type": "visit", "user": ZOE, "query": "leave", "doc": "d1"}
     worker.report(*HER_READING, timeless)
-    served, exported = worker.rerank(user=ZOE)["search_id"], list(exported_events(worker.site))
+    served, exported = worker.rerank(user=ZOE)["search_id"], list(exported_events(worker.stores))
     erase(worker)
     worker.report(*HER_READING, *reading(ZOE, "d9", 20), timeless, {"type": "visit", "search": served, "doc": "d3"})
-    import_events(worker.site, exported)
+    import_events(worker.stores, exported)
     worker.service.recorder.flush()
-    assert [type(event) for event in worker.site.journal.events()] == [Erasure]
+    assert [type(event) for event in worker.stores.journal.events()] == [Erasure]
     assert activity(worker) is None
 
 
 def test_a_visit_in_flight_during_an_erasure_is_erased_too(worker, monkeypatch):
-    append = worker.site.journal.append
+    append = worker.stores.journal.append
 
     def overtaken(events):
-        monkeypatch.setattr(worker.site.journal, "append", append)
-        people.forget(worker.site, ZOE)
+        monkeypatch.setattr(worker.stores.journal, "append", append)
+        people.forget(worker.stores, ZOE)
         return append(events)
 
-    monkeypatch.setattr(worker.site.journal, "append", overtaken)
+    monkeypatch.setattr(worker.stores.journal, "append", overtaken)
     worker.report(*HER_READING)
-    assert [type(event) for event in worker.site.journal.events()] == [Erasure]
+    assert [type(event) for event in worker.stores.journal.events()] == [Erasure]
     assert activity(worker) is None
 
 
@@ -152,7 +154,7 @@ def test_someone_erased_and_active_again_starts_afresh(worker):
 
 def test_erasure_finishes_while_redis_is_down_and_holds_once_it_is_back(start, own_redis):
     worker = trained(start(redis_url=own_redis.url, cache_timeout=0.5))
-    worker.service.upkeep.stop()  # So that the first search after the outage finds the cache as it was.
+    worker.service.jobs.stop()  # So that the first search after the outage finds the cache as it was.
     with own_redis.hung():
         assert erase(worker) == 6
     wait_until(lambda: worker.rerank()["reranked"])
@@ -162,9 +164,9 @@ def test_erasure_finishes_while_redis_is_down_and_holds_once_it_is_back(start, o
 
 def test_a_cache_that_goes_back_to_a_snapshot_forgets_again(worker):
     keys = ["state", activity_key(ZOE)]
-    snapshot = dict(zip(keys, trained(worker).site.cache.read(keys)[0], strict=True))
+    snapshot = dict(zip(keys, trained(worker).stores.cache.read(keys)[0], strict=True))
     erase(worker)
-    worker.site.cache.put(snapshot)
+    worker.stores.cache.put(snapshot)
     assert named(worker) == {"bo"}
     assert activity(worker) is None
 
@@ -182,7 +184,7 @@ def test_erasure_takes_the_nameless_searches_that_only_this_person_visited_from(
         *(click | {"query_id": id, "user_id": user} for id, user in [("hers", ZOE), ("shared", ZOE), ("shared", "bo")]),
     )
     assert erase(worker) == 3
-    left = [event for event in exported_events(worker.site) if not isinstance(event, Erasure)]
+    left = [event for event in exported_events(worker.stores) if not isinstance(event, Erasure)]
     assert sorted((event.query, event.user or "") for event in left) == [
         ("other words", ""),
         ("shared words", ""),
@@ -194,36 +196,36 @@ def test_erasure_takes_the_nameless_searches_that_only_this_person_visited_from(
 def test_an_imported_erasure_takes_what_came_before_it_and_no_more(worker):
     trained(worker).report(*reading(ZOE, "d9", minutes=100))
     erasure = Erasure(time=START + timedelta(minutes=50), pseudonym=pseudonym(ZOE))
-    assert import_events(worker.site, [erasure]) == (1, 1)
-    data = people.personal_data(worker.site, ZOE)
+    assert import_events(worker.stores, [erasure]) == (1, 1)
+    data = people.personal_data(worker.stores, ZOE)
     assert ([visit.doc for visit in data.visits], len(data.searches)) == (["d9"], 1)
     assert named(worker) == {"bo"}
     assert activity(worker) is None
     worker.train()
-    assert import_events(worker.site, [erasure]) == (1, 0)
-    assert not worker.site.state().needs_purge
+    assert import_events(worker.stores, [erasure]) == (1, 0)
+    assert not worker.stores.shared.read().needs_purge
 
 
 def test_opting_out_acts_at_once_and_can_be_undone(worker, start, each_cache):
     other = start(**each_cache)
     before = trained(worker).scores(user=ZOE)
-    stored = len(list(exported_events(worker.site)))
+    stored = len(list(exported_events(worker.stores)))
     worker.call("PUT", f"/_rerank/users/{ZOE}/consent", {"opted_out": True})
     served = other.rerank(user=ZOE)["search_id"]
     other.report(*reading(ZOE, "d9", 30), {"type": "visit", "search": served, "doc": "d3"})
     other.report({"type": "visit", "search": HER_READING[0]["id"], "doc": "d3"})
     other.service.recorder.flush()
-    assert len(list(exported_events(worker.site))) == stored + 1  # The choice itself.
+    assert len(list(exported_events(worker.stores))) == stored + 1  # The choice itself.
     assert named(other) == {"bo"}
     assert other.scores(user=ZOE) == other.scores(user="stranger")
-    assert ZOE not in {visit.user for visit in learnable_history(worker.site).visits}
+    assert ZOE not in {visit.user for visit in learnable_history(worker.stores).visits}
     worker.call("PUT", f"/_rerank/users/{ZOE}/consent", {"opted_out": False})
     assert other.scores(user=ZOE) == before
 
 
 def test_nobody_is_named_while_opt_outs_cannot_be_read(start, own_redis):
     worker = start(redis_url=own_redis.url, cache_timeout=0.5)
-    worker.site.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
+    worker.stores.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
     assert trained(worker).call("GET", "/_rerank/experts?q=leave")["experts"]
     own_redis.stop()
     assert named(worker) == set()
@@ -232,7 +234,7 @@ def test_nobody_is_named_while_opt_outs_cannot_be_read(start, own_redis):
 
 def test_the_operator_decides_who_may_be_named(start):
     worker = start()
-    worker.site.engine.index({"id": id, "title": "Parental leave", "author": "writer"} for id in IDS[:2])
+    worker.stores.engine.index({"id": id, "title": "Parental leave", "author": "writer"} for id in IDS[:2])
     trained(worker).call("PUT", "/_rerank/users/bo/consent", {"volunteer": True})
     # The crowd, who each read one document, are never named.
     expected = {"everyone": {ZOE, "bo", "writer"}, "volunteers": {"bo"}, "authors": {"writer"}, "off": set()}
@@ -242,8 +244,8 @@ def test_the_operator_decides_who_may_be_named(start):
 def test_unstored_signals_never_reach_the_journal(start):
     worker = start(unstored_signals=("dwell", "rating"))
     worker.report(*reading("ana", "d4", dwell=60, rating=9, copies=2))
-    import_events(worker.site, [Visit(time=START, user="bo", query="leave", doc="d1", dwell=9, copies=2)])
-    visits = [event for event in worker.site.journal.events() if isinstance(event, Visit)]
+    import_events(worker.stores, [Visit(time=START, user="bo", query="leave", doc="d1", dwell=9, copies=2)])
+    visits = [event for event in worker.stores.journal.events() if isinstance(event, Visit)]
     assert [(visit.dwell, visit.rating, visit.copies) for visit in visits] == [(None, None, 2)] * 2
 
 
@@ -255,7 +257,7 @@ def test_nothing_is_learned_from_an_unlearned_collection(start):
     for query, hits in ("xylophone", mixed[:1]), ("leave", mixed):
         served = worker.call("POST", "/_rerank", {"query": query, "user": "ana", "hits": hits})["search_id"]
         worker.report(*({"type": "visit", "search": served, "doc": hit["_id"]} for hit in hits))
-    history = learnable_history(worker.site)
+    history = learnable_history(worker.stores)
     assert [(visit.collection, visit.doc) for visit in history.visits] == [("wiki", "d5")]
     assert [search.hits for search in history.searches] == [[("wiki", "d5")]]
     assert [visit.doc for visit in activity(worker, "ana").visits] == ["d5"]
@@ -271,7 +273,7 @@ def test_retention_reaches_the_journal_and_the_cache_without_training(start, eac
     limited = start(retention_days=30, **each_cache)
     wait_until(lambda: [visit.doc for visit in activity(worker).visits] == ["new"])
     limited.report(visit | {"doc": "late", "time": days_ago(35)})
-    data = people.personal_data(worker.site, ZOE)
+    data = people.personal_data(worker.stores, ZOE)
     assert ([visit.doc for visit in data.visits], len(data.profiles)) == (["new"], 1)
 
 

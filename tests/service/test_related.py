@@ -12,8 +12,8 @@ DOCUMENTS = [
 
 
 @pytest.fixture
-def site(worker):
-    worker.site.engine.index(DOCUMENTS)
+def stores(worker):
+    worker.stores.engine.index(DOCUMENTS)
     worker.report(*({"type": "visit", "time": at(step), "user": user, "doc": doc}
                     for user, after in (("bo", "payroll"), ("cy", "form"), ("di", "secret"))
                     for step, doc in enumerate(["leave", after])))  # fmt: skip
@@ -26,27 +26,27 @@ def related(worker, **parameters):
     return {hit["_id"]: hit["_engines"] for hit in hits}
 
 
-def test_each_document_says_which_engines_proposed_it(site):
-    found = related(site, filter='{"term": {"team": "all"}}')
+def test_each_document_says_which_engines_proposed_it(stores):
+    found = related(stores, filter='{"term": {"team": "all"}}')
     assert list(found.items()) == [("form", ["content", "clickstream"]), ("payroll", ["clickstream"])]
 
 
-def test_a_document_added_a_moment_ago_has_neighbours(site):
-    site.site.engine.index([{"id": "new", "title": "Salary dates", "body": "payroll"}])
-    assert set(related(site, doc="new")) == {"payroll", "claim"}
+def test_a_document_added_a_moment_ago_has_neighbours(stores):
+    stores.stores.engine.index([{"id": "new", "title": "Salary dates", "body": "payroll"}])
+    assert set(related(stores, doc="new")) == {"payroll", "claim"}
 
 
-def test_a_saved_profile_brings_in_the_knowledge_engine_and_shapes_searches(site):
+def test_a_saved_profile_brings_in_the_knowledge_engine_and_shapes_searches(stores):
     profile = {"description": "salary dates", "wanted": {"type": "form"}, "default": True}
-    site.call("PUT", "/_rerank/users/ana/profiles/pay", profile)
-    found = related(site, user="ana")
+    stores.call("PUT", "/_rerank/users/ana/profiles/pay", profile)
+    found = related(stores, user="ana")
     assert (found["claim"], found["payroll"]) == (["knowledge"], ["clickstream", "knowledge"])
     for method in "auto", "knowledge":
-        assert site.order("anything", ["payroll", "claim"], user="ana", method=method) == ["claim", "payroll"]
-    assert site.order("anything", ["payroll", "claim"], user="eve") == ["payroll", "claim"]
+        assert stores.order("anything", ["payroll", "claim"], user="ana", method=method) == ["claim", "payroll"]
+    assert stores.order("anything", ["payroll", "claim"], user="eve") == ["payroll", "claim"]
 
 
-def test_clickstream_and_fusion_follow_the_persons_sitting(site):
-    site.report({"type": "visit", "user": "ana", "doc": "leave"})
-    assert site.order("x", ["claim", "payroll"], user="ana", method="clickstream") == ["payroll", "claim"]
-    assert site.order("x", ["claim", "payroll", "form"], user="ana", method="fusion") == ["form", "payroll", "claim"]
+def test_clickstream_and_fusion_follow_the_persons_sitting(stores):
+    stores.report({"type": "visit", "user": "ana", "doc": "leave"})
+    assert stores.order("x", ["claim", "payroll"], user="ana", method="clickstream") == ["payroll", "claim"]
+    assert stores.order("x", ["claim", "payroll", "form"], user="ana", method="fusion") == ["form", "payroll", "claim"]

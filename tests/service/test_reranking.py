@@ -140,7 +140,7 @@ def test_a_hung_or_stopped_redis_gives_the_engines_order(start, own_redis):
 def test_log_false_leaves_no_trace(worker):
     assert worker.rerank(user="ana", log=False)["search_id"] is None
     worker.service.recorder.flush()
-    assert list(worker.site.journal.events()) == []
+    assert list(worker.stores.journal.events()) == []
 
 
 def test_equal_ids_in_another_index_get_none_of_the_evidence(worker):

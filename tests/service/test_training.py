@@ -2,8 +2,8 @@ import msgspec
 import pytest
 from distributed import LocalCluster
 
-from reranker.events import Event
-from reranker.service.importing import import_events
+from reranker.core.events import Event
+from reranker.service.feedback.importing import import_events
 from tests.worker import IDS, crowd, reading
 
 EVENTS = [
@@ -15,14 +15,14 @@ EVENTS = [
 
 def records(worker):
     """The generation's chunks, less its manifest."""
-    return list(worker.site.journal.load_generation(worker.train().id))[1:]
+    return list(worker.stores.journal.load_generation(worker.train().id))[1:]
 
 
 def test_live_and_imported_events_give_the_same_model(start, each_cache, tmp_path):
     live, imported = start(**each_cache), start(data_dir=tmp_path / "other")
     for event in reversed(EVENTS):
         live.report(event)
-    import_events(imported.site, msgspec.convert(EVENTS, list[Event]))
+    import_events(imported.stores, msgspec.convert(EVENTS, list[Event]))
     assert records(live) == records(imported)
 
 
@@ -59,7 +59,7 @@ def test_interleaving_is_logged_and_stable_for_a_person(start):
     assert {tuple(order[:2]) for order in orders.values()} == {("d0", "d9"), ("d9", "d0")}
     assert all(worker.order(user=user) == order for user, order in orders.items())
     worker.service.recorder.flush()
-    search = worker.site.journal.of_user("0")[0]
+    search = worker.stores.journal.of_user("0")[0]
     assert dict(zip(search.shown, search.teams, strict=True))["d9"] == "reranker"
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from reranker.settings import Settings
+from reranker.core.settings import Settings
 from reranker.storage import open_cache
 
 AWKWARD_KEYS = ["a", "a\0b", "A", "{a}", "{}", "a b\r\n", "休暇", "*", "", "1", "01"]

@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
-from reranker.errors import NotFound
-from reranker.events import Consent, Erasure, Search, TaskProfile, Visit, encode_event, pseudonym, seal
-from reranker.settings import Settings
+from reranker.core.errors import NotFound
+from reranker.core.events import Consent, Erasure, Search, TaskProfile, Visit, encode_event, pseudonym, seal
+from reranker.core.settings import Settings
 from reranker.storage import open_journal
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import pytest
 from redis.crc import key_slot
 
-from reranker.errors import InvalidInput, Unavailable
+from reranker.core.errors import InvalidInput, Unavailable
 from reranker.storage.redis_cache import RedisCache
 from reranker.storage.redis_url import parse_redis_url
 from tests import servers

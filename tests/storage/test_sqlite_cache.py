@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from reranker.errors import Conflict
+from reranker.core.errors import Conflict
 from reranker.storage import sqlite_cache
 from reranker.storage.sqlite_cache import SqliteCache
 

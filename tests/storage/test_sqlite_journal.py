@@ -12,8 +12,8 @@ from typing import get_args
 
 import pytest
 
-from reranker.errors import Conflict, Unavailable
-from reranker.events import Consent, Event, Search, Visit, decode_event
+from reranker.core.errors import Conflict, Unavailable
+from reranker.core.events import Consent, Event, Search, Visit, decode_event
 from reranker.storage import sqlite_journal
 from reranker.storage.sqlite import MAX_IDLE
 from reranker.storage.sqlite_journal import SqliteJournal
@@ -101,7 +101,7 @@ def test_reading_sees_one_snapshot_and_blocks_no_writer(journal):
 def test_acknowledged_appends_survive_a_kill(tmp_path, journal):
     program = """
 import itertools, pathlib, sys
-from reranker.events import Visit
+from reranker.core.events import Visit
 from reranker.storage.sqlite_journal import SqliteJournal
 journal = SqliteJournal(pathlib.Path(sys.argv[1]))
 for n in itertools.count():

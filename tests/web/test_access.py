@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from reranker.history import History
+from reranker.core.history import History
 from tests.worker import reading
 
 KEYS = {"api_key": ("api", "older-api"), "admin_key": ("admin",), "signon_key": ("signon",)}
@@ -112,7 +112,7 @@ def test_a_token_cannot_act_as_someone_else_or_choose_what_is_searched(keyed):
         ("POST /_rerank/events", {"type": "search", "id": bos_search["search_id"], "query": "b"}),
     ]
     assert [status(keyed, route, ana, body) for route, body in refused] == [403] * len(refused)
-    assert keyed.site.journal.of_user("ana") == []
+    assert keyed.stores.journal.of_user("ana") == []
 
 
 def test_a_browsers_search_ids_are_its_own_but_its_visits_may_name_the_back_ends(keyed):
@@ -124,7 +124,7 @@ def test_a_browsers_search_ids_are_its_own_but_its_visits_may_name_the_back_ends
         {"type": "visit", "search": "ana", "doc": "d2"},
     ):
         keyed.call("POST", "/_rerank/events", event, headers=token(keyed))
-    history = History.of(keyed.site.journal.events())
+    history = History.of(keyed.stores.journal.events())
     assert sorted((each.user, each.query) for each in history.searches) == [
         ("ana", "ana's"),
         ("ana", "made up"),

@@ -58,7 +58,7 @@ def worker(start):
 
 def assert_nothing_stored(worker):
     worker.service.recorder.flush()
-    assert list(worker.site.journal.events()) == []
+    assert list(worker.stores.journal.events()) == []
 
 
 def test_a_malformed_request_is_told_its_fault(worker):

@@ -2,13 +2,13 @@
 
 import pytest
 
-from reranker.events import Search
+from reranker.core.events import Search
 from tests.worker import IDS
 
 
 def logged(worker):
     worker.service.recorder.flush()
-    return list(worker.site.journal.events(kind=Search))
+    return list(worker.stores.journal.events(kind=Search))
 
 
 def test_numbers_serve_as_ids(start):
@@ -23,7 +23,7 @@ def test_numbers_serve_as_ids(start):
 
 def test_an_empty_field_counts_as_left_out(start):
     worker = start()
-    worker.site.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
+    worker.stores.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
     assert worker.call("POST", "/_rerank/search", {"query": "", "user": "", "task": "", "type": ""})["total"] == 10
     assert [(search.user, search.task) for search in logged(worker)] == [(None, None)]
     assert worker.call("GET", "/_rerank/experts?q=&user=&task=")["experts"] == []

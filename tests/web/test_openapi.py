@@ -8,7 +8,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from reranker.service.upkeep import Upkeep
+from reranker.service.jobs.background_jobs import BackgroundJobs
 from reranker.web.openapi import OPERATIONS, document
 from tests.worker import IDS, crowd
 
@@ -29,10 +29,10 @@ def test_the_document_is_valid_and_covers_the_api(start):
 
 
 def test_generated_requests_get_no_server_error_and_replies_as_described(start, monkeypatch):
-    monkeypatch.setattr(Upkeep, "_train_if_due", lambda self: None)
+    monkeypatch.setattr(BackgroundJobs, "_train_if_due", lambda self: None)
     worker = start(admin_key=("admin",))
     worker.client.environ_base["HTTP_X_RERANKER_KEY"] = "admin"
-    worker.site.engine.index({"id": id, "title": "Parental leave 0"} for id in [*IDS, "0"])
+    worker.stores.engine.index({"id": id, "title": "Parental leave 0"} for id in [*IDS, "0"])
     worker.report(*crowd("d2"))
     worker.train()
     schema = schemathesis.openapi.from_wsgi("/_rerank/openapi.json", worker.app)

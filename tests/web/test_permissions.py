@@ -33,7 +33,7 @@ def worker(engine_settings, start):
     worker = start(api_key=("api",), signon_key=("signon",), **engine_settings)
     worker.client.environ_base["HTTP_X_RERANKER_KEY"] = "api"
     documents = [(doc, doc.partition("-")[0]) for doc in DOCS]
-    worker.site.engine.index(
+    worker.stores.engine.index(
         {"id": doc, "title": "Parental leave", "body": f"Leave, in {doc}", "team": team, "author": f"{team}-author"}
         for doc, team in documents
     )

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from reranker.errors import InvalidInput
-from reranker.settings import Settings
+from reranker.core.errors import InvalidInput
+from reranker.core.settings import Settings
 from reranker.web.server import serve
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from reranker.errors import InvalidInput
-from reranker.events import Name
+from reranker.core.errors import InvalidInput
+from reranker.core.events import Name
 
 Link = Annotated[str, msgspec.Meta(pattern="^(https?://|mailto:)")]
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from flask import Blueprint, Response, request
 
-from reranker.errors import Unavailable
-from reranker.events import Name
-from reranker.ranking.ranker import Ask
+from reranker.core.errors import Unavailable
+from reranker.core.events import Name
+from reranker.ranking.ranker import RankRequest
 from reranker.ranking.relevance import RelevanceModel
-from reranker.service import generations
-from reranker.service.insights import insights
+from reranker.service.feedback.insights import insights
+from reranker.service.models import generations
 from reranker.service.service import Service
 from reranker.web.access import Gate, Right
 from reranker.web.messages import body, reply
@@ -23,7 +23,7 @@ class RollbackRequest(Request):
 
 def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
     """Each part has its own route, so that the traffic can be seen while a store is down."""
-    routes, site = Blueprint("operating", __name__), service.site
+    routes, stores = Blueprint("operating", __name__), service.stores
 
     @routes.before_request
     def admit() -> None:
@@ -35,18 +35,18 @@ def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
 
     @routes.get("/generations")
     def kept() -> Response:
-        state = site.state()
-        return reply({"serving": state.generation, "mode": state.mode, "generations": generations.manifests(site)})
+        state = stores.shared.read()
+        return reply({"serving": state.generation, "mode": state.mode, "generations": generations.manifests(stores)})
 
     @routes.post("/rollback")
     def roll_back() -> Response:
-        return reply({"serving": generations.roll_back(site, body(RollbackRequest).generation).generation})
+        return reply({"serving": generations.roll_back(stores, body(RollbackRequest).generation).generation})
 
     @routes.get("/insights")
     def recent() -> Response:
         relevance = RelevanceModel()
         with suppress(Unavailable):
-            relevance = service.reader.view(Ask("", [])).generation.ranker.model.relevance
-        return reply(insights(site, relevance))
+            relevance = service.reader.view(RankRequest("", [])).generation.ranker.model.relevance
+        return reply(insights(stores, relevance))
 
     return routes

@@ -7,12 +7,12 @@ from typing import Annotated
 import msgspec
 from flask import Blueprint, Response, current_app, request
 
-from reranker.documents import split_key
+from reranker.core.documents import split_key
+from reranker.core.errors import NotFound, Unavailable
+from reranker.core.events import MAX_HITS, Name, Query
 from reranker.engines.engine import Access, TextSearch
-from reranker.errors import NotFound, Unavailable
-from reranker.events import MAX_HITS, Name, Query
 from reranker.ranking.knowledge import values_of
-from reranker.ranking.ranker import Ask
+from reranker.ranking.ranker import RankRequest
 from reranker.service.service import Service
 from reranker.web.access import Gate, Right
 from reranker.web.messages import body, parameters, reply
@@ -52,7 +52,7 @@ def searching(service: Service, gate: Gate) -> Blueprint:
 
     def learned_tasks() -> list[Task]:
         with suppress(Unavailable):
-            tasks = service.reader.view(Ask("", [])).generation.ranker.model.tasks
+            tasks = service.reader.view(RankRequest("", [])).generation.ranker.model.tasks
             return [Task(task, task) for task in sorted(filter(None, tasks))[:MOST_TASKS]]
         return []
 
@@ -80,7 +80,7 @@ def searching(service: Service, gate: Gate) -> Blueprint:
     @routes.get("/types")
     def types() -> Response:
         """Of the best matches, the commonest first."""
-        rights, engine = access(), service.site.engine
+        rights, engine = access(), service.stores.engine
         hits = engine.search(TextSearch(query=parameters(MatchesQuery).q, size=settings.window), rights).hits
         found = Counter(str(value) for hit in hits for value in values_of(engine.document(hit).get("type")))
         return reply([name for name, _ in found.most_common()])
@@ -90,11 +90,11 @@ def searching(service: Service, gate: Gate) -> Blueprint:
         rights, asked = access(), parameters(MatchesQuery)
         filters = [{"term": {settings.type_field: asked.type}}] if asked.type else []
         search = TextSearch(query=asked.q, start=asked.start, size=asked.size, filters=filters)
-        return reply(service.site.engine.search(search, rights).hits)
+        return reply(service.stores.engine.search(search, rights).hits)
 
     @routes.get("/document")
     def document() -> Response:
-        rights, asked, engine = access(), parameters(DocumentQuery), service.site.engine
+        rights, asked, engine = access(), parameters(DocumentQuery), service.stores.engine
         (key,) = engine.keys([{"_id": asked.doc, "_index": asked.index or settings.index}])
         if not (hits := engine.fetch([key], rights)):
             raise NotFound("There is no such document, or you may not see it.")

@@ -5,8 +5,8 @@ import re
 from typing import cast
 from wsgiref.types import WSGIEnvironment
 
+from reranker.core.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.engines.cluster import ClusterEngine
-from reranker.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.service.service import Service
 from reranker.web.access import Caller, Gate, Right, header_text
 from reranker.web.messages import inflated, note_outcome
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 class Proxy:
     def __init__(self, service: Service, gate: Gate) -> None:
         self._service, self._gate, self._memory = service, gate, Memory(service.settings.id_field)
-        self._cluster = Cluster(cast(ClusterEngine, service.site.engine).connection, service.settings)
+        self._cluster = Cluster(cast(ClusterEngine, service.stores.engine).connection, service.settings)
 
     def __call__(self, environ: WSGIEnvironment) -> Answered:
         _undouble(environ)

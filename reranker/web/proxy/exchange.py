@@ -4,10 +4,10 @@ from collections.abc import Generator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from reranker.documents import Hit
+from reranker.core.documents import Hit
 from reranker.engines import skimming
 from reranker.engines.templates import Body
-from reranker.service.paging import Turn
+from reranker.service.search.paging import Turn
 from reranker.web.proxy.analysis import Params, has_member
 from reranker.web.proxy.habits import Habits
 from reranker.web.proxy.replies import Answer, overlaid

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from reranker.service.paging import Verdict
+from reranker.service.search.paging import Verdict
 from reranker.web.proxy.analysis import PassThrough
 
 Path = Sequence[str]

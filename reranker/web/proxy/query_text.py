@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from reranker.text import words
+from reranker.core.text import words
 
 # Where compound queries keep the queries that give the score. Filters and exclusions are not among them.
 _SCORING = {

@@ -7,9 +7,9 @@ from typing import Any, TypedDict, cast
 import msgspec
 from msgspec import Raw
 
-from reranker.documents import Hit
+from reranker.core.documents import Hit
 from reranker.ranking.hits import additions
-from reranker.service.paging import Verdict
+from reranker.service.search.paging import Verdict
 
 
 class _Head(TypedDict, total=False):

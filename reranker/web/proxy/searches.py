@@ -7,14 +7,14 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 import msgspec
 from msgspec import Raw
 
+from reranker.core.errors import Unavailable
+from reranker.core.events import MAX_QUERY_LENGTH, Name
 from reranker.engines import skimming
 from reranker.engines.connection import JSON, Reply
 from reranker.engines.fields import source_id_field
 from reranker.engines.templates import Body
-from reranker.errors import Unavailable
-from reranker.events import MAX_QUERY_LENGTH, Name
-from reranker.service.paging import PageRequest, Turn
-from reranker.service.reranking import Options
+from reranker.service.search.paging import PageRequest, Turn
+from reranker.service.search.reranking import Options
 from reranker.service.service import Service
 from reranker.web.metrics import RERANKED
 from reranker.web.proxy.analysis import Params, PassThrough, check_params, page_of, parsed
@@ -184,7 +184,7 @@ class Searches:
             start=start,
             size=size,
             identity=(context.credentials, target, skimming.deciding(body), [*map(params.get, _DECIDING_PARAMS)]),
-            collections=service.site.engine.collections(target),
+            collections=service.stores.engine.collections(target),
         )
         self._turns.append(turn := service.searching.paging.turn(request))
         habits = self._memory.habits(target)

@@ -1,0 +1,1 @@
+"""What every layer shares: events, documents, text analysis, settings and errors."""

@@ -1,0 +1,146 @@
+"""Every setting, and where it is read from: flags, then RERANKER_* variables, then reranker.toml."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from reranker.core.errors import InvalidInput
+from reranker.core.events import VISIT_SIGNALS, Collection
+from reranker.core.text import LANGUAGES
+
+Method = Literal["auto", "thesis", "slope-one", "content", "clickstream", "knowledge", "fusion"]
+Positive = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+FieldKind = Literal["category", "number", "date"] | list[str]  # A list gives the field's levels in order.
+
+USUAL_METADATA: dict[str, FieldKind] = {
+    "type": "category",
+    "subject": "category",
+    "department": "category",
+    "audience": "category",
+    "date": "date",
+}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    # Storage
+    data_dir: Path = Path("reranker-data")
+    journal: Literal["local", "cluster"] = "local"
+    journal_index: str = ".reranker-journal"
+    redis_url: str | None = None
+    redis_prefix: str = "reranker"
+    cache_timeout: Positive = 0.1  # Seconds that a search waits for the cache.
+
+    # The cluster
+    cluster_url: tuple[str, ...] = ()  # One or more nodes. Without any, the embedded engine is used.
+    cluster_ca: Path | None = None
+    cluster_auth: str | None = None  # The service's own: "name:password", "ApiKey ..." or "Bearer ...".
+    search_auth: str | None = None  # Likewise, for requests made with a browser's token.
+    cluster_timeout: Positive = 30.0
+    template: str = "reranker-search"
+
+    # Documents
+    index: Collection = "documents"
+    collections: dict[str, Collection] = {}  # Index pattern to collection.
+    id_field: str | None = None  # For indices whose _id does not survive a reindex.
+    title_field: str = "title"
+    body_field: str = "body"
+    author_field: str = "author"
+    date_field: str = "date"
+    type_field: str = "type"
+    metadata: dict[str, FieldKind] = msgspec.field(default_factory=USUAL_METADATA.copy)
+    language: str = "english"
+
+    # Ranking and training
+    method: Method = "auto"
+    window: Annotated[int, Meta(ge=1, le=5_000)] = 100
+    exploration: Share = 0.1
+    interleave: Share = 0.0
+    half_life_days: Positive = 365.0
+    term_rules: Path | None = None
+    generations_kept: Annotated[int, Meta(ge=1)] = 5
+    train_jobs: Annotated[int, Meta(ge=1)] = 1
+    dask_scheduler: str | None = None
+
+    # Access. Each key may be several, so that one can be rotated out.
+    api_key: tuple[str, ...] = ()
+    admin_key: tuple[str, ...] = ()
+    token_seconds: Annotated[int, Meta(ge=1, le=86_400)] = 900
+    origins: tuple[str, ...] = ()
+    signon_header: str = "X-Forwarded-User"
+    signon_key: tuple[str, ...] = ()  # What a sign-on proxy sends to show that its header can be trusted.
+
+    # Privacy
+    experts: Literal["everyone", "volunteers", "authors", "off"] = "everyone"
+    unlearned_collections: tuple[str, ...] = ()
+    unstored_signals: tuple[str, ...] = ()
+    retention_days: Positive | None = None
+
+    # Pages
+    people_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.language not in LANGUAGES:
+            raise ValueError(f"`language` must be one of {', '.join(sorted(LANGUAGES))}")
+        if self.journal == "cluster" and not self.cluster_url:
+            raise ValueError("`journal` is `cluster`, so `cluster_url` must be set")
+        if unknown := set(self.unstored_signals) - {*VISIT_SIGNALS, "rating"}:
+            raise ValueError(f"`unstored_signals` has {min(unknown)!r}: choose from rating, {', '.join(VISIT_SIGNALS)}")
+        keys = [*set(self.api_key), *set(self.admin_key), *set(self.signon_key)]
+        if "" in keys:
+            raise ValueError("a key must not be empty")
+        if len(set(keys)) < len(keys):
+            raise ValueError("`api_key`, `admin_key` and `signon_key` must differ, since they grant different rights")
+
+
+def load_settings(file: Path | None = None, environment: Mapping[str, str] = os.environ, **flags: Any) -> Settings:
+    """A flag that is None, or a variable that is empty, counts as not given."""
+    fields = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    values = _read_file(file or Path("reranker.toml"), required=file is not None)
+    for name in values.keys() - fields.keys():
+        hint = "".join(f" Did you mean `{close}`?" for close in difflib.get_close_matches(name, fields, n=1))
+        raise InvalidInput(f"There is no setting `{name}`.{hint}")
+    values |= {name: value for name in fields if (value := environment.get(f"RERANKER_{name.upper()}"))}
+    values |= {name: value for name, value in flags.items() if value is not None}
+    try:
+        values = {name: _from_text(name, value, fields[name]) for name, value in values.items()}
+        return msgspec.convert(values, Settings, strict=False, dec_hook=lambda _, path: Path(path).expanduser())
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"Bad setting: {error}") from error
+
+
+def _read_file(file: Path, required: bool) -> dict[str, Any]:
+    if not (required or file.exists()):
+        return {}
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"Cannot read {file}: {error}") from error
+
+
+def _from_text(name: str, value: Any, kind: Any) -> Any:
+    """In a variable, a list is separated by commas and a table is JSON."""
+    if isinstance(value, str) and get_origin(kind) is tuple:
+        return [part.strip() for part in value.split(",") if part.strip()]
+    if isinstance(value, str) and get_origin(kind) is dict:
+        try:
+            return msgspec.json.decode(value)
+        except msgspec.DecodeError as error:
+            raise InvalidInput(f"Bad setting: `{name}` must be a JSON object: {error}") from error
+    return value
+
+
+def as_environment(settings: Settings) -> dict[str, str]:
+    """The variables that give another process these settings."""
+    environment = {}
+    for name, value in msgspec.structs.asdict(settings).items():
+        if isinstance(value, tuple | dict):
+            value = ",".join(value) if isinstance(value, tuple) else msgspec.json.encode(value).decode()
+        environment[f"RERANKER_{name.upper()}"] = "" if value is None else str(value)
+    return environment

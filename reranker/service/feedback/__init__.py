@@ -1,0 +1,1 @@
+"""Taking feedback in, and giving it back out."""

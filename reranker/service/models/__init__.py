@@ -1,0 +1,1 @@
+"""Training generations, publishing them and rolling them back."""

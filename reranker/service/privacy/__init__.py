@@ -1,0 +1,1 @@
+"""What people decide about their own data: consent, access and erasure."""

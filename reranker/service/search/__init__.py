@@ -1,0 +1,1 @@
+"""Answering searches: reranking, paging, experts and related documents."""

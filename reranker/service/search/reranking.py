@@ -1,0 +1,153 @@
+"""Rank one list of hits, name its experts, and log the search. Whatever fails, the caller gets the engine's order."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from random import Random
+from typing import Literal
+from zlib import crc32
+
+import msgspec
+
+from reranker.core.documents import Hit, as_listed
+from reranker.core.errors import RerankerError
+from reranker.core.events import Search, Team
+from reranker.core.history import FIRST_PAGE
+from reranker.core.search_id import new_search_id
+from reranker.core.settings import Method
+from reranker.ranking.experts import Expert, Naming
+from reranker.ranking.explanation import Explanation, explain
+from reranker.ranking.exploration import explore
+from reranker.ranking.hits import count_pinned, rearranged
+from reranker.ranking.interleaving import team_draft
+from reranker.ranking.methods import METHODS
+from reranker.ranking.ranker import Features, RankRequest
+from reranker.ranking.vectors import best_first
+from reranker.service.feedback.recording import Recorder
+from reranker.service.search.reading import Reader, View
+from reranker.service.stores import Stores
+
+# Why a list is in the engine's order.
+Reason = Literal["no_hits", "no_evidence", "mode_off", "mode_shadow", "cache_unavailable", "ranking_fault"]
+
+log = logging.getLogger(__name__)
+
+
+class Options(msgspec.Struct, kw_only=True, gc=False):
+    method: Method | None = None  # The setting's, unless given.
+    experts: int = 5
+    explain: bool = False
+    log: bool = True
+    synthetic: bool = False
+
+
+class Outcome(msgspec.Struct, gc=False):
+    """`scores` and `explanations` are in the engine's order, and empty if the hits were not reranked."""
+
+    order: Sequence[int]
+    reason: Reason | None = None
+    task: str | None = None
+    scores: Sequence[float] = ()
+    experts: Sequence[Expert] = ()
+    explanations: Sequence[Explanation] = ()
+    teams: Sequence[Team] = ()
+    generation: str | None = None
+
+    def apply(self, hits: Sequence[Hit]) -> list[Hit]:
+        """The hits in our order, with what we add to each."""
+        if self.reason:
+            return list(hits)
+        scored = hits[len(hits) - len(self.scores) :]  # Pinned hits, which come first, have no score of ours.
+        for hit, score in zip(scored, self.scores, strict=True):
+            hit["_rerank_score"] = score
+        for hit, explanation in zip(scored, self.explanations, strict=False):
+            hit["_rerank_explanation"] = explanation
+        return rearranged(hits, self.order)
+
+
+class Reranking:
+    def __init__(self, stores: Stores, reader: Reader, recorder: Recorder) -> None:
+        self._settings, self._reader, self._recorder = stores.settings, reader, recorder
+
+    def rank(self, ask: RankRequest, options: Options, earlier: View | None = None) -> Outcome:
+        """`earlier` is the request's view from before the engine was asked, if it took one."""
+        pinned = count_pinned(ask.scores)
+        movable = msgspec.structs.replace(ask, docs=ask.docs[pinned:], scores=ask.scores[pinned:]) if pinned else ask
+        reason: Reason
+        try:
+            view = earlier and earlier.with_hits(movable)
+            outcome = self._rank(view or self._reader.view(movable, options.synthetic), options)
+        except RerankerError:
+            reason = "cache_unavailable"
+        except Exception:
+            log.exception("Ranking failed, so the engine's order was returned")
+            reason = "ranking_fault"
+        else:
+            if pinned:
+                outcome.order = [*range(pinned), *(pinned + hit for hit in outcome.order)]
+                outcome.teams = ()
+            return outcome
+        return Outcome(range(len(ask.docs)), "mode_off" if self._reader.state.mode == "off" else reason, ask.task)
+
+    def log(self, ask: RankRequest, options: Options, outcome: Outcome, shown: int = FIRST_PAGE) -> str | None:
+        """Log a search whose first so many hits were shown, and return its id, unless it is to leave no trace."""
+        if not options.log or outcome.reason == "mode_off":
+            return None
+        hits, collection = as_listed(ask.docs) if ask.docs else ([], self._settings.index)
+        search = Search(
+            time=datetime.now(UTC),
+            user=ask.user,
+            task=ask.task,
+            query=ask.query,
+            collection=collection,
+            hits=hits,
+            scores=list(ask.scores),
+            shown=[hits[hit] for hit in outcome.order[:shown]],
+            teams=list(outcome.teams),
+            generation=outcome.generation,
+            synthetic=options.synthetic,
+        )
+        search.id = new_search_id(search)
+        self._recorder.log(search)
+        return search.id
+
+    def naming(self, view: View) -> Naming | None:
+        """None where nobody is to be named."""
+        if self._settings.experts == "off":
+            return None
+        policy, needs_purge = view.policy, view.state.needs_purge
+        return Naming(
+            lambda user: policy.may_name(user) and not (needs_purge and policy.erased(user)),
+            authors_only=self._settings.experts == "authors",
+        )
+
+    def _rank(self, view: View, options: Options) -> Outcome:
+        ask, mode = view.ask, view.state.mode_for(view.ask.user)
+        outcome = Outcome(range(len(ask.docs)), task=ask.task, generation=view.generation.id)
+        if mode != "on":
+            outcome.reason = "mode_off" if mode == "off" else "mode_shadow"
+        elif not ask.docs:
+            outcome.reason = "no_hits"
+        elif view.knows_nothing:
+            outcome.reason = "no_evidence"
+        else:
+            evidence, method = view.evidence(), options.method or self._settings.method
+            scores = METHODS[method](evidence)
+            outcome.task, outcome.scores = evidence.task, scores.tolist()
+            outcome.order = order = best_first(scores).tolist()
+            if options.log and view.generation.id and not options.method:
+                outcome.order, outcome.teams = self._experiment(order, evidence)
+            if options.explain:
+                outcome.explanations = explain(evidence, method, outcome.scores)
+            if options.experts and (naming := self.naming(view)):
+                name = evidence.thesis_experts if method == "thesis" else evidence.experts
+                outcome.experts = name(naming, options.experts)
+        return outcome
+
+    def _experiment(self, order: list[int], evidence: Features) -> tuple[list[int], Sequence[Team]]:
+        """Chance is drawn from the person, query and model, so asking again gives the same order."""
+        ask, settings = evidence.ask, self._settings
+        seed = crc32(f"{evidence.ranker.model.visits} {ask.user} {ask.query}".encode())
+        if (draw := seed / 2**32) < settings.interleave:
+            return team_draft(range(len(order)), order, Random(seed))
+        return explore(order, evidence, Random(seed)) if 1 - draw <= settings.exploration else order, ()

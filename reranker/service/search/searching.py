@@ -1,0 +1,97 @@
+"""Search, rerank, and return one page, in an order that holds from page to page."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from reranker.core.documents import Hit
+from reranker.core.errors import Unavailable
+from reranker.engines.engine import Access, Matches, TextSearch
+from reranker.ranking.experts import Expert, TaskExperts
+from reranker.ranking.hits import additions
+from reranker.ranking.ranker import RankRequest
+from reranker.service.feedback.recording import Recorder
+from reranker.service.search.paging import PageRequest, Paging, Verdict
+from reranker.service.search.reading import Reader
+from reranker.service.search.reranking import Options, Reranking
+from reranker.service.stores import Stores
+
+
+class Page(Verdict, kw_only=True):
+    total: int
+    partial: bool = False  # Some shards failed or ran out of time, so there may be more matches.
+    hits: list[Hit]  # Each with its `_engine_rank`, from 1. That of a recalled document is None.
+
+
+class People(msgspec.Struct, frozen=True):
+    experts: Sequence[Expert] = ()
+    tasks: Sequence[TaskExperts] = ()
+
+
+class Searching:
+    def __init__(self, stores: Stores, reader: Reader, reranking: Reranking, recorder: Recorder) -> None:
+        self._stores, self._reader, self._reranking = stores, reader, reranking
+        self.paging = Paging(stores, reader, reranking, recorder)
+
+    def search(self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access) -> Page:
+        if search.sort != "relevance":
+            matches = self._matches(search, access)
+            verdict = Verdict(search_id=None, reranked=False, reason="sorted", task=task, experts=())
+            return Page(**asdict(verdict), total=matches.total, partial=matches.partial, hits=matches.hits)
+        turn = self.paging.turn(self._page_request(search, user, task, options, access))
+        span = turn.span
+        skim = len(span) > 2 * search.size
+        matches = self._matches(replace(search, start=span.start, size=len(span), also=turn.also, skim=skim), access)
+        hits, partial = turn.arrange(matches.hits, matches.also), matches.partial
+        if skim:
+            hits, whole = self._completed(search, hits, access)
+            partial |= not whole
+        return Page(**asdict(turn.finish()), total=matches.total + turn.recalled, partial=partial, hits=hits)
+
+    def experts(
+        self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
+    ) -> People:
+        """Drawn only from the hits that this caller can see."""
+        engine = self._stores.engine
+        hits = engine.search(replace(search, start=0, size=self._stores.settings.window, skim=True), access).hits
+        ask = RankRequest(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
+        try:
+            view = self._reader.view(ask)
+            if not (hits and (naming := self._reranking.naming(view))):
+                return People()
+            evidence = view.evidence()
+            name = evidence.thesis_experts if options.method == "thesis" else evidence.experts
+            return People(name(naming, options.experts), evidence.experts_by_task(naming, options.experts))
+        except Unavailable:
+            return People()
+
+    def _page_request(
+        self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
+    ) -> PageRequest:
+        return PageRequest(
+            query=search.query,
+            user=user,
+            task=task,
+            options=options if search.size else replace(options, log=False),  # A count shows nobody anything.
+            start=search.start,
+            size=search.size,
+            identity=(replace(search, start=0, size=0), dict(access.credentials), access.filter),
+            collections=self._stores.engine.collections(search.index or self._stores.settings.index),
+            recall=True,
+        )
+
+    def _matches(self, search: TextSearch, access: Access) -> Matches:
+        matches = self._stores.engine.search(search, access)
+        for rank, hit in enumerate(matches.hits, start=search.start + 1):
+            hit["_engine_rank"] = rank
+        for hit in matches.also:
+            hit["_engine_rank"] = None
+        return matches
+
+    def _completed(self, search: TextSearch, page: list[Hit], access: Access) -> tuple[list[Hit], bool]:
+        """The page with its sources and highlights, less any hit that has gone meanwhile, and whether none has."""
+        wholes = iter(self._stores.engine.complete(search, [hit for hit in page if hit["_engine_rank"]], access))
+        paired = [(hit, next(wholes) if hit["_engine_rank"] else hit) for hit in page]
+        hits = [whole | additions(hit) for hit, whole in paired if whole]
+        return hits, len(hits) == len(page)

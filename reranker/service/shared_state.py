@@ -1,0 +1,85 @@
+"""Keeping workers agreed on the state: the journal has the true copy, and the cache the one that requests read."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from reranker.core.errors import Conflict, Unavailable
+from reranker.core.events import TaskProfile, Visit
+from reranker.core.settings import Settings
+from reranker.service.feedback import activity
+from reranker.service.privacy.policy import Policy
+from reranker.service.state import State, decode_state, encode_state
+from reranker.storage.cache import Cache
+from reranker.storage.journal import Journal
+
+STATE = "state"  # Its name in the journal, and its key in the cache.
+
+
+class SharedState:
+    def __init__(self, settings: Settings, journal: Journal, cache: Cache) -> None:
+        self._settings, self._journal, self._cache = settings, journal, cache
+        self._policy: tuple[int, Policy] | None = None
+        self._choices = 0  # As the journal last gave it.
+
+    def read(self) -> State:
+        state = self._decoded(self._journal.get(STATE))
+        self._choices = state.choices
+        return state
+
+    def update(self, change: Callable[[State], State]) -> State:
+        """Change the state in the journal. Workers follow at once after `sync_cache`, and otherwise within seconds."""
+        while True:
+            old = self._journal.get(STATE)
+            state = change(self._decoded(old))
+            if encode_state(state) == old or self._journal.swap(STATE, old, encode_state(state)):
+                self._choices = state.choices
+                return state
+
+    def broadcast(self, change: Callable[[State], State]) -> State:
+        """Change the state and announce it. If the cache is down, workers announce it when that is back."""
+        state = self.update(change)
+        with suppress(Unavailable):
+            self.sync_cache()
+        return state
+
+    def sync_cache(self) -> State:
+        """Bring the cache's copy of the state up to date. The cache is read first, so an older state never wins."""
+        while True:
+            (cached,), _ = self._cache.read([STATE])
+            state, known = self.read(), decode_state(cached) if cached else None
+            if known and self._settings.redis_url and known.journal != state.journal:
+                raise Conflict(
+                    f"Redis holds another journal's installation under the prefix {self._settings.redis_prefix!r}. "
+                    "Hosts that share a cache must share a journal: set RERANKER_JOURNAL=cluster on all of them. "
+                    "For a separate installation, set RERANKER_REDIS_PREFIX. If the other journal is gone for good, "
+                    "delete the keys under that prefix."
+                )
+            if not known or known.erasures != state.erasures:
+                activity.drop_erased(self._cache, self._policy_at(state))
+            if cached == encode_state(state) or self._cache.swap(STATE, cached, encode_state(state)):
+                return state
+
+    def policy(self, state: State | None = None) -> Policy:
+        """That of a state, or the latest. A state that lacks someone's choice shows that the cache is behind."""
+        if state and state.choices < self._choices:
+            state = self.sync_cache()
+        return self._policy_at(state or self.read())
+
+    def remember(self, policy: Policy, stored: Sequence[Visit | TaskProfile]) -> None:
+        """Let stored events act at once, or if the cache is down, as soon as it is back."""
+        try:
+            activity.remember(self._cache, policy, stored)
+        except Unavailable:
+            if not all(isinstance(event, Visit) and event.synthetic for event in stored):
+                self.update(lambda state: replace(state, missed=True))
+
+    def _policy_at(self, state: State) -> Policy:
+        known = self._policy
+        if known is None or known[0] != state.choices:
+            known = self._policy = state.choices, Policy(self._settings, self._journal.choices())
+        return known[1]
+
+    def _decoded(self, stored: bytes | None) -> State:
+        return replace(decode_state(stored) if stored else State(), journal=self._journal.identity)

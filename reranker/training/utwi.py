@@ -1,0 +1,57 @@
+"""The unified term weight index: one weight for each term of each visit, from its three profile weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reranker.fuzzy.engine import Controller
+from reranker.training.feedback import Feedback
+from reranker.training.profiles import Profiles
+from reranker.training.sparse import Array, Matrix, aligned, heaviest, refill, row_of_entries, tally, values_at
+
+TASKS_PER_TERM = 128
+
+
+@dataclass(frozen=True)
+class TermRows:
+    """One row for each term of each visit's query."""
+
+    visit: Array
+    term: Array
+    weights: Array  # In the task's, the user's and the document's profile. NaN where there is no such profile.
+
+    @classmethod
+    def of(cls, feedback: Feedback, profiles: Profiles) -> "TermRows":
+        terms = feedback.corpus.queries[feedback.query]
+        visit, visits = row_of_entries(terms), feedback.visits
+        owners = (profiles.task, visits.task), (profiles.user, visits.user), (profiles.doc, visits.doc)
+        weights = np.column_stack([values_at(profile, owner[visit], terms.indices) for profile, owner in owners])
+        return cls(visit, terms.indices, np.where(weights > 0, weights, np.nan))
+
+
+@dataclass(frozen=True)
+class Utwi:
+    """The index's mean weights. A cell is a term in a task, numbered by its place among the entries of `tasks`."""
+
+    tasks: Matrix  # Term by task.
+    docs: Matrix  # Document by cell.
+    people: Matrix  # Cell by person.
+
+
+def learn_utwi(feedback: Feedback, rows: TermRows, controller: Controller) -> Utwi:
+    visits, corpus = feedback.visits, feedback.corpus
+    unified, discount, task = controller(rows.weights), feedback.discount[rows.visit], visits.task[rows.visit]
+
+    def mean(row: Array, column: Array, shape: tuple[int, int]) -> Matrix:
+        counts = tally(row, column, discount, shape)
+        return refill(counts, aligned(counts, tally(row, column, discount * unified, shape)).data / counts.data)
+
+    tasks = heaviest(mean(rows.term, task, (len(corpus.terms), len(feedback.log.tasks))), TASKS_PER_TERM)
+    numbered = tasks.astype(np.int32)
+    numbered.data = np.arange(1, tasks.nnz + 1)
+    cell = values_at(numbered, rows.term, task) - 1
+    return Utwi(
+        tasks,
+        mean(visits.doc[rows.visit], cell, (len(corpus.docs), tasks.nnz)),
+        mean(cell, visits.user[rows.visit], (tasks.nnz, len(corpus.people))),
+    )

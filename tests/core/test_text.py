@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reranker.core.text import Analyser
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("What are the Parental leaves?", ["parent", "leav"]),
+        ("RÉSUMÉ résumé resume", ["resum"] * 3),
+        ("Straße STRASSE", ["strass"] * 2),
+        ("Ｗｉ－Ｆｉ", ["wi", "fi"]),
+        ("破冰游戏", ["破冰", "冰游", "游戏"]),
+        ("VPN设置 水", ["vpn", "设置", "水"]),
+        ("ガイド", ["ガイ", "イド"]),
+        ("C++ C# c", ["c++", "c#", "c"]),
+        ("IT help_desk", ["it", "help", "desk"]),
+        ("हिन्दी", ["हिन्दी"]),
+    ],
+)
+def test_text_becomes_folded_stems(text, terms):
+    assert Analyser()(text) == terms
+
+
+def test_another_language_has_its_own_stems():
+    assert Analyser("german")("Anträge") == Analyser("german")("Antrag") == ["antrag"]
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_one_accent_does_not_change_how_the_rest_is_read(text):
+    assert Analyser()(f"café {text}") == Analyser()(f"cafe {text}")

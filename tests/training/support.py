@@ -1,0 +1,43 @@
+"""Training and ranking with no stores."""
+
+import time
+
+import msgspec
+
+from reranker.core.events import Event, seal
+from reranker.core.history import History
+from reranker.core.settings import Settings
+from reranker.ranking.methods import METHODS
+from reranker.ranking.ranker import Features, Ranker, RankRequest
+from reranker.ranking.vectors import best_first
+from reranker.training.feedback import Feedback
+from reranker.training.log import Log
+from reranker.training.training import train
+from tests.worker import IDS
+
+
+def history_of(events):
+    return History.of(seal(msgspec.convert(event, Event), None)[1] for event in events)
+
+
+def feedback_of(events, documents=(), **settings):
+    keyed = [(f"documents/{document['id']}", document) for document in documents]
+    return Feedback.of(Log.of([history_of(events)], "documents", time.time()), lambda _: keyed, Settings(**settings))
+
+
+class Learned:
+    def __init__(self, events, documents=(), **settings):
+        self.trained, self.report = train(feedback_of(events, documents, **settings), Settings(**settings))
+        self.ranker = Ranker(self.trained.model)
+
+    def evidence(self, query="parental leave", ids=IDS, scores=None, **context):
+        ask = RankRequest(
+            query, [f"documents/{id}" for id in ids], scores or [8 - rank / 10 for rank in range(len(ids))], **context
+        )
+        return Features(self.ranker, ask, self.trained.read)
+
+    def scores(self, query="parental leave", ids=IDS, method="auto", **context):
+        return dict(zip(ids, METHODS[method](self.evidence(query, ids, **context)).tolist(), strict=True))
+
+    def order(self, query="parental leave", ids=IDS, method="auto", **context):
+        return [ids[hit] for hit in best_first(METHODS[method](self.evidence(query, ids, **context)))]

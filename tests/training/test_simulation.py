@@ -1,0 +1,134 @@
+"""Whole loops of serving, clicking and training, on simulated people whose true tastes are known."""
+
+from random import Random
+
+import numpy as np
+import pytest
+
+from reranker.evaluation.interleaving import contest
+from reranker.ranking.interleaving import team_draft
+from reranker.ranking.metrics import ndcg
+from reranker.ranking.relevance import RelevanceModel
+from tests.training.support import Learned, history_of
+from tests.worker import at
+
+QUERIES = [f"topic{number}" for number in range(8)]
+
+
+class World:
+    """The engine knows a little of each document's worth. People look less far down, and stay on what is good."""
+
+    def __init__(self, seed):
+        self.chance = Random(seed)
+        self.worth, self.hits = {}, {}
+        for query in QUERIES:
+            docs = {f"{query}-{number}": float(number < 5) for number in range(30)}
+            self.worth |= docs
+            self.hits[query] = sorted(docs, key=lambda doc: self.chance.gauss(-docs[doc], 1.2))
+        self.searches = 0
+
+    def visits(self, shown):
+        for position, doc in enumerate(shown[:10], start=1):
+            if self.chance.random() < position**-0.8 * (0.1 + 0.8 * self.worth[doc]):
+                yield {"type": "visit", "doc": doc, "dwell": self.chance.expovariate(1 / (5 + 60 * self.worth[doc]))}
+
+    def log(self, query, shown, visits, **members):
+        self.searches += 1
+        id, time, hits = str(self.searches), at(self.searches), self.hits[query]
+        search = {"type": "search", "id": id, "time": time, "user": f"p{self.searches}", "query": query, "hits": hits}
+        return [search | {"shown": shown} | members, *(visit | {"search": id, "time": time} for visit in visits)]
+
+    def quality(self, order):
+        gains = [np.array([self.worth[doc] for doc in order(query)]) for query in QUERIES]
+        return np.mean([ndcg(each, each) for each in gains])
+
+
+def test_quality_rises_and_stays_up_and_a_good_newcomer_reaches_the_first_page(start):
+    world, worker = World(0), start()
+
+    def order(query):
+        return worker.order(query, world.hits[query], log=False)
+
+    qualities = [world.quality(order)]
+    for round in range(1, 11):
+        if round == 5:
+            world.worth["new"] = 1.0
+            world.hits[QUERIES[0]].insert(15, "new")
+        visits = []
+        for number in range(400):
+            query = QUERIES[0] if number % 2 else world.chance.choice(QUERIES)
+            reply = worker.rerank(query, world.hits[query], user=f"p{world.chance.randrange(300)}", experts=0)
+            visits += [
+                visit | {"search": reply["search_id"]} for visit in world.visits([h["_id"] for h in reply["hits"]])
+            ]
+        worker.report(*visits)
+        worker.train()
+        qualities.append(world.quality(order))
+    assert min(qualities[1:]) > qualities[0] + 0.1
+    assert qualities[-1] > max(qualities) - 0.03
+    assert "new" in order(QUERIES[0])[:10]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_feedback_leaves_quality_at_the_engines(seed):
+    world, events = World(seed), []
+    for _ in range(600):
+        query = world.chance.choice(QUERIES)
+        shown = world.hits[query][:20]
+        events += world.log(query, shown, [{"type": "visit", "doc": world.chance.choice(shown), "dwell": 40}])
+    learned = Learned(events)
+    assert world.quality(lambda query: learned.order(query, world.hits[query])) >= world.quality(world.hits.get) - 0.01
+
+
+def test_visits_joined_to_the_wrong_searches_leave_the_engines_order():
+    world, events = World(0), []
+    popular = [doc for query in QUERIES for doc in world.hits[query][-2:]]
+    for _ in range(1_500):
+        query = world.chance.choice(QUERIES)
+        events += world.log(query, [], [{"type": "visit", "doc": world.chance.choice(popular)}])
+    learned = Learned(events)
+    assert all(learned.order(query, world.hits[query]) == world.hits[query] for query in QUERIES)
+
+
+def test_a_blend_that_does_worse_than_the_engine_is_not_published():
+    """Everyone opens the first hit, and also a document that nobody will open again: evidence only misleads."""
+    world, events = World(0), []
+    for query in QUERIES:
+        for doc in world.hits[query][1:]:
+            events += world.log(
+                query, world.hits[query][:20], [{"type": "visit", "doc": world.hits[query][0], "rating": 2}]
+            )
+            events += [
+                {"type": "visit", "time": at(0), "user": f"{doc}{n}", "query": query, "doc": doc} for n in range(3)
+            ]
+    learned = Learned(events)
+    assert learned.report.check.blend == "engine"
+    assert all(learned.order(query, world.hits[query]) == world.hits[query] for query in QUERIES)
+
+
+def test_a_few_visits_are_published_under_the_prior():
+    world = World(0)
+    events = [e for query in QUERIES for e in world.log(query, world.hits[query], world.visits(world.hits[query]))]
+    assert Learned(events).report.check.blend == "prior"
+
+
+def interleaved(world, ours):
+    events = []
+    for _ in range(2_000):
+        query = world.chance.choice(QUERIES)
+        hits = world.hits[query]
+        order, teams = team_draft(range(len(hits)), [hits.index(doc) for doc in ours(query)], world.chance)
+        shown = [hits[hit] for hit in order]
+        events += world.log(query, shown, world.visits(shown), teams=teams)
+    return contest(history_of(events), RelevanceModel())
+
+
+def test_two_identical_rankers_have_no_winner():
+    world = World(1)
+    result = interleaved(world, world.hits.get)
+    assert result.low < 0.5 < result.high < result.low + 0.06
+
+
+def test_the_better_ranker_wins():
+    world = World(1)
+    assert interleaved(world, lambda query: sorted(world.hits[query], key=lambda doc: -world.worth[doc])).low > 0.6
