@@ -22,6 +22,7 @@ Rating = Annotated[float, Meta(ge=1, le=10)]
 # An id in the search's collection, or [collection, id]. As tuple[Name, Name] this union crashes msgspec 0.23.
 Listed = Name | Annotated[tuple[Name, ...], Meta(min_length=2, max_length=2)]
 Groups = Annotated[list[Name], Meta(max_length=MAX_GROUPS)]  # A person's departments, teams or roles.
+Arm = Literal["reranked", "control", "interleaved"]
 Team = Literal["engine", "reranker"]
 
 AMOUNTS = (
@@ -61,6 +62,7 @@ class Search(Entry, tag="search", kw_only=True):
     shown: Annotated[list[Listed], Meta(max_length=MAX_HITS)] = []  # What the person saw, in order.
     teams: Annotated[list[Team], Meta(max_length=MAX_HITS)] = []  # Who picked each shown hit, when interleaved.
     generation: Name | None = None
+    arm: Arm | None = None  # The order that the person was meant to get, if it was we who served the search.
     self_reported: bool = False  # Made up by a browser, for all we know: neither we nor a back end logged it.
     synthetic: bool = False  # Load-test traffic: stored like any other, and never learned from.
 

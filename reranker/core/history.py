@@ -124,7 +124,7 @@ def merge_visits(a: Visit, b: Visit) -> Visit:
 
 def merge_searches(a: Search, b: Search) -> Search:
     """The earliest time and the longest lists: a later page, or the tracker, tells more of what was shown."""
-    fields = _each(min, a, b, "time", "user", "client", "task", "collection", "generation", "self_reported")
+    fields = _each(min, a, b, "time", "user", "client", "task", "collection", "generation", "arm", "self_reported")
     fields |= _each(max, a, b, "query", "groups", "synthetic")
     for names in ("hits", "scores"), ("shown",), ("teams",):
         lists = ([getattr(report, name) for name in names] for report in (a, b))

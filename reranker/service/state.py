@@ -14,6 +14,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     mode: Mode = "on"
     pilot: list[str] = []  # With `share`, who gets our order while the mode is on. The rest are in shadow.
     share: float = 1.0
+    interleave: float | None = None  # The share of reranked searches to interleave. None leaves it to the setting.
     choices: int = 0  # Rises with each opt-out and erasure, which tells workers to read those again.
     erasures: int = 0  # Rises as an erasure begins and as it ends.
     purged: int = 0  # What `erasures` was when the serving generation's training began.

@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
+from msgspec.structs import astuple
 
 from reranker.core.errors import Forbidden, Unauthorised
-from reranker.core.events import Name
+from reranker.core.events import Groups, Name
 from reranker.engines.engine import Access, Filter
 from reranker.service.stores import Stores
 from reranker.web.limits import check_depth
@@ -48,11 +49,20 @@ class Caller(msgspec.Struct, frozen=True):
     rights: Right
     user: str | None = None  # The one person that a token or a sign-on acts as.
     filter: Filter | None = None
+    groups: Groups = []
 
     def acting_as(self, user: str | None) -> str | None:
         if self.user and user not in (None, self.user):
             raise Forbidden("A token or a sign-on acts for its own user only.")
         return self.user or user
+
+
+class Claims(msgspec.Struct, array_like=True):
+    """What a token says of its bearer."""
+
+    user: Name
+    filter: Filter | None
+    groups: Groups = []
 
 
 OPERATOR = Caller(Right.OWN | Right.ANYONE | Right.HISTORY | Right.OPERATE)
@@ -70,9 +80,9 @@ class Gate:
             raise Forbidden(f"This takes {NEEDS[right]}.")
         return caller
 
-    def token(self, user: str, filter: Filter | None) -> str:
+    def token(self, user: str, filter: Filter | None, groups: Groups) -> str:
         check_depth(filter, "filter")
-        return self._signer().dumps([user, filter])
+        return self._signer().dumps([user, filter, groups])
 
     def access(self, environ: Environ, caller: Caller, filter: Filter | None = None) -> Access:
         """The rights to search with: never the service's own."""
@@ -121,7 +131,7 @@ class Gate:
             raise Unauthorised("The token has expired.") from error
         except BadData as error:
             raise Unauthorised("The token is not valid.") from error
-        return Caller(Right.OWN, *converted(claims, tuple[Name, Filter | None], "token"))
+        return Caller(Right.OWN, *astuple(converted(claims, Claims, "token")))
 
     def _signed_on(self, environ: Environ) -> Caller:
         """The sign-on proxy adds its key to whatever a browser sends, so a page elsewhere must not be the sender."""
@@ -131,7 +141,7 @@ class Gate:
         filter = header_text(environ, "X-Reranker-Filter")
         permitted = decoded(filter, Filter, "X-Reranker-Filter") if filter else None
         check_depth(permitted, "X-Reranker-Filter")
-        return Caller(Right.OWN | Right.HISTORY, converted(user, Name, "user"), permitted)
+        return Caller(Right.OWN | Right.HISTORY, converted(user, Name, "user"), permitted, header_groups(environ))
 
     def _check_origin(self, environ: Environ) -> None:
         origin, site = environ.get("HTTP_ORIGIN"), environ.get("HTTP_SEC_FETCH_SITE")
@@ -151,6 +161,11 @@ def header_text(environ: Environ, name: str) -> str | None:
     """WSGI gives a header's bytes as Latin-1, and names are sent as UTF-8."""
     value: str | None = environ.get(_variable(name))
     return value and value.encode("latin-1", "replace").decode(errors="replace")
+
+
+def header_groups(environ: Environ) -> Groups:
+    names = (name.strip() for name in (header_text(environ, "X-Reranker-Groups") or "").split(","))
+    return converted(list(dict.fromkeys(filter(None, names))), Groups, "X-Reranker-Groups")  # type: ignore[arg-type]
 
 
 def _variable(header: str) -> str:

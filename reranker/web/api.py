@@ -9,6 +9,7 @@ from reranker.core.events import Event, Feedback, Search, Visit, digest, encode_
 from reranker.core.search_id import named_search, search_from_id
 from reranker.engines.engine import Access, Filter, TextSearch
 from reranker.formats import parse_events
+from reranker.ranking.ranker import RankRequest
 from reranker.service.search.reranking import Options
 from reranker.service.service import Service
 from reranker.storage.journal import Journal
@@ -17,6 +18,7 @@ from reranker.web.access import Caller, Gate, Right
 from reranker.web.limits import MAX_BODY, MAX_BROWSER_BODY, MAX_BROWSER_EVENTS, MAX_EVENTS, EventRate, check_depth
 from reranker.web.messages import (
     body,
+    converted,
     decoded,
     note_outcome,
     note_synthetic,
@@ -26,6 +28,8 @@ from reranker.web.messages import (
     reply,
 )
 
+_HITS = list[schemas.HitFields]
+
 
 def api(service: Service, gate: Gate) -> Blueprint:
     routes, settings = Blueprint("api", __name__, url_prefix="/_rerank"), service.settings
@@ -33,6 +37,28 @@ def api(service: Service, gate: Gate) -> Blueprint:
 
     def access(caller: Caller, filter: str | None) -> Access:
         return gate.access(request.environ, caller, None if filter is None else decoded(filter, Filter, "filter"))
+
+    @routes.post("", provide_automatic_options=False)
+    def rerank() -> Response:
+        environ = request.environ
+        gate.admit(environ, Right.ANYONE)
+        asked = decoded(raw_body(environ), schemas.RerankRequest)
+        scores = [hit.score for hit in converted(asked.hits, _HITS, "`hits`")]
+        keys = service.stores.engine.keys(asked.hits)
+        ranked = RankRequest(asked.query, keys, scores, asked.user, asked.task, groups=asked.groups)
+        options = options_of(environ, asked)
+        outcome = service.reranking.rank(ranked, options)
+        note_outcome(environ, outcome.reason)
+        return reply(
+            schemas.RerankReply(
+                search_id=service.reranking.log(ranked, options, outcome),
+                reranked=not outcome.reason,
+                reason=outcome.reason,
+                task=outcome.task,
+                hits=outcome.apply(asked.hits),
+                experts=outcome.experts,
+            )
+        )
 
     @routes.post("/search")
     def search() -> Response:
@@ -90,7 +116,9 @@ def api(service: Service, gate: Gate) -> Blueprint:
     def tokens() -> Response:
         gate.admit(request.environ, Right.ANYONE)
         asked = body(schemas.TokenRequest)
-        return reply(schemas.TokenReply(gate.token(str(asked.user), asked.filter), settings.token_seconds))
+        return reply(
+            schemas.TokenReply(gate.token(str(asked.user), asked.filter, asked.groups), settings.token_seconds)
+        )
 
     return routes
 

@@ -1,7 +1,6 @@
 """The WSGI application. On another server than ours, give each worker `reranker.web.app:create_app()`."""
 
 import logging
-from functools import partial
 
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
@@ -16,8 +15,6 @@ from reranker.web.metrics import SAVE_SECONDS, Metrics
 from reranker.web.middleware import observed, shared_with
 from reranker.web.operations import operations
 from reranker.web.pages import pages
-from reranker.web.rerank import rerank
-from reranker.web.shortcut import ahead_of
 from reranker.web.users import users
 
 RETRYABLE = (429, 502, 503, 504)
@@ -36,12 +33,11 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.register_blueprint(operations(service.stores, gate, metrics))
     app.register_blueprint(pages(service, gate, metrics))
     app.register_error_handler(Exception, _failure)
-    proxy = None
     if settings.cluster_url:
         from reranker.web.proxy import Proxy
 
-        proxy = Proxy(service, gate)
-    wsgi = observed(ahead_of(app, partial(rerank, service, gate), proxy, _failure), metrics)
+        Proxy(service, gate).mount(app)
+    wsgi = observed(app.wsgi_app, metrics)
     app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[assignment]
     service.start()
     service.jobs.every(SAVE_SECONDS, metrics.save, at_exit=True)

@@ -13,7 +13,6 @@ from reranker.web.logs import request_id
 from reranker.web.metrics import OUTCOME, SYNTHETIC, Metrics
 
 PREFIX = "/_rerank"
-ROUTE = "reranker.route"  # In the WSGI environment of a request that Flask does not route.
 # Neither cookies nor keys are allowed: a page on another origin acts through a token.
 PREFLIGHT = [
     ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
@@ -75,4 +74,5 @@ def shared_with(app: WSGIApplication, origins: Collection[str]) -> WSGIApplicati
 
 def _route(environ: WSGIEnvironment) -> str:
     """The route's pattern, never the path: that can hold a name."""
-    return str(environ.get(ROUTE) or environ["werkzeug.request"].url_rule or "unknown")
+    rule = environ["werkzeug.request"].url_rule
+    return "unknown" if rule is None else "proxy" if rule.endpoint == "proxy" else str(rule)

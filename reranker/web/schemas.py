@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from reranker.core.documents import Hit
-from reranker.core.events import MAX_HITS, Collection, Name, Query, Score, TaskProfile
+from reranker.core.events import MAX_HITS, Collection, Groups, Name, Query, Score, TaskProfile
 from reranker.core.settings import Method
 from reranker.engines.engine import Filter
 from reranker.ranking.experts import Expert
@@ -25,6 +25,7 @@ class Asking(Request, kw_only=True):
     query: Query
     given_user: OptionalName = msgspec.field(default=None, name="user")
     given_task: OptionalName = msgspec.field(default=None, name="task")
+    groups: Groups = []
     method: Method | None = None
     experts: Count = 5
     explain: bool = False
@@ -113,6 +114,7 @@ class Recorded(msgspec.Struct):
 
 class TokenRequest(Request, kw_only=True):
     user: Name | Number
+    groups: Groups = []
     filter: Filter | None = None
 
 

@@ -26,12 +26,15 @@ class Policy:
     def opted_out(self, user: str | None) -> bool:
         return user in self._opted_out
 
+    def volunteered(self, user: str) -> bool:
+        return user in self.consents and self.consents[user].volunteer
+
     def erased(self, user: str | None) -> float:
         """When a person was last erased, or 0 if never."""
         return self.erasures.get(pseudonym(user), 0) if self.erasures and user else 0
 
     def may_name(self, user: str) -> bool:
-        if self.settings.experts == "volunteers" and not (user in self.consents and self.consents[user].volunteer):
+        if self.settings.experts == "volunteers" and not self.volunteered(user):
             return False
         return user not in self._opted_out
 

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from reranker.core.documents import Hit, split_key
 from reranker.core.errors import RerankerError
 from reranker.core.events import MAX_HITS
-from reranker.core.search_id import search_from_id
 from reranker.ranking.experts import Expert
 from reranker.ranking.hits import rearranged
 from reranker.ranking.paging import following, seen_through
@@ -199,10 +198,7 @@ class Turn:
     def _extended(self, pin: Pin) -> Pin:
         """Report the search again with a longer `shown`. Reports of one search merge, and the longest list stands."""
         shown = seen_through(pin.order, self._page)[:MAX_HITS]
-        if search := search_from_id(pin.search_id):
-            pairs = map(split_key, shown)
-            search.shown = [id if collection == search.collection else (collection, id) for collection, id in pairs]
-            self._paging.recorder.log(search)
+        self._paging.reranking.log_page(pin.search_id, shown)
         return replace(pin, order=shown) if len(shown) > len(pin.order) else pin
 
     def _save(self, pin: Pin) -> None:

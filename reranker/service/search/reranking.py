@@ -9,11 +9,11 @@ from zlib import crc32
 
 import msgspec
 
-from reranker.core.documents import Hit, as_listed
+from reranker.core.documents import Hit, as_listed, split_key
 from reranker.core.errors import RerankerError
-from reranker.core.events import Search, Team
+from reranker.core.events import MAX_HITS, Arm, Search, Team
 from reranker.core.history import FIRST_PAGE
-from reranker.core.search_id import new_search_id
+from reranker.core.search_id import new_search_id, search_from_id
 from reranker.core.settings import Method
 from reranker.ranking.experts import Expert, Naming
 from reranker.ranking.explanation import Explanation, explain
@@ -97,6 +97,7 @@ class Reranking:
         search = Search(
             time=datetime.now(UTC),
             user=ask.user,
+            groups=list(ask.groups),
             task=ask.task,
             query=ask.query,
             collection=collection,
@@ -105,11 +106,25 @@ class Reranking:
             shown=[hits[hit] for hit in outcome.order[:shown]],
             teams=list(outcome.teams),
             generation=outcome.generation,
+            arm=self._arm(ask.user, outcome),
             synthetic=options.synthetic,
         )
         search.id = new_search_id(search)
         self._recorder.log(search)
         return search.id
+
+    def log_page(self, search_id: str | None, shown: Sequence[str]) -> None:
+        """Add to a logged search all the documents that its person has been shown by now, in order."""
+        if search := search_from_id(search_id):
+            pairs = map(split_key, shown[:MAX_HITS])
+            search.shown = [id if collection == search.collection else (collection, id) for collection, id in pairs]
+            self._recorder.log(search)
+
+    def _arm(self, user: str | None, outcome: Outcome) -> Arm:
+        """By assignment, so that a search that we failed to rerank still counts against us."""
+        if outcome.teams:
+            return "interleaved"
+        return "reranked" if self._reader.state.mode_for(user) == "on" else "control"
 
     def naming(self, view: View) -> Naming | None:
         """None where nobody is to be named."""
@@ -136,7 +151,7 @@ class Reranking:
             outcome.task, outcome.scores = evidence.task, scores.tolist()
             outcome.order = order = best_first(scores).tolist()
             if options.log and view.generation.id and not options.method:
-                outcome.order, outcome.teams = self._experiment(order, evidence)
+                outcome.order, outcome.teams = self._experiment(order, evidence, view.state.interleave)
             if options.explain:
                 outcome.explanations = explain(evidence, method, outcome.scores)
             if options.experts and (naming := self.naming(view)):
@@ -144,10 +159,12 @@ class Reranking:
                 outcome.experts = name(naming, options.experts)
         return outcome
 
-    def _experiment(self, order: list[int], evidence: Features) -> tuple[list[int], Sequence[Team]]:
-        """Chance is drawn from the person, query and model, so asking again gives the same order."""
+    def _experiment(
+        self, order: list[int], evidence: Features, interleave: float | None
+    ) -> tuple[list[int], Sequence[Team]]:
+        """Seeded by user, query and model, so that asking again gives the same order."""
         ask, settings = evidence.ask, self._settings
         seed = crc32(f"{evidence.ranker.model.visits} {ask.user} {ask.query}".encode())
-        if (draw := seed / 2**32) < settings.interleave:
+        if (draw := seed / 2**32) < (settings.interleave if interleave is None else interleave):
             return team_draft(range(len(order)), order, Random(seed))
         return explore(order, evidence, Random(seed)) if 1 - draw <= settings.exploration else order, ()

@@ -5,6 +5,9 @@ import re
 from typing import cast
 from wsgiref.types import WSGIEnvironment
 
+from flask import Flask, Response, request
+from werkzeug.routing import BaseConverter
+
 from reranker.core.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.engines.cluster import ClusterEngine
 from reranker.service.service import Service
@@ -15,12 +18,20 @@ from reranker.web.proxy.forwarding import HELD_BYTES, Cluster, Forwarding
 from reranker.web.proxy.habits import Memory
 from reranker.web.proxy.paths import reaches, search_endpoint
 from reranker.web.proxy.searches import Context, Searches
-from reranker.web.shortcut import Answered
 
+METHODS = "GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS"
 _OUR_HEADERS = [f"HTTP_X_RERANKER_{name}" for name in ("KEY", "USER", "TASK", "QUERY", "SYNTHETIC")]
 _DOUBLED = re.compile(r"(.+), ?\1")
 
 log = logging.getLogger(__name__)
+
+
+class ClusterPath(BaseConverter):
+    """Any path outside our prefix. A slip under the prefix is told so, and never reaches the cluster."""
+
+    regex = r"(?!_rerank(?:/|$))(?s:.*)"
+    part_isolating = False
+    weight = 1_000
 
 
 class Proxy:
@@ -28,7 +39,12 @@ class Proxy:
         self._service, self._gate, self._memory = service, gate, Memory(service.settings.id_field)
         self._cluster = Cluster(cast(ClusterEngine, service.stores.engine).connection, service.settings)
 
-    def __call__(self, environ: WSGIEnvironment) -> Answered:
+    def mount(self, app: Flask) -> None:
+        app.url_map.converters["cluster_path"] = ClusterPath
+        app.add_url_rule("/<cluster_path:path>", "proxy", self.view, methods=METHODS, provide_automatic_options=False)
+
+    def view(self, path: str) -> Response:
+        environ = request.environ
         _undouble(environ)
         caller, settings = self._gate.admit(environ, Right.ANYONE), self._service.settings
         forwarding = Forwarding(self._cluster, environ)

@@ -8,6 +8,7 @@ from itertools import chain
 from time import perf_counter
 from wsgiref.types import WSGIEnvironment
 
+from flask import Response
 from werkzeug.http import parse_accept_header
 from werkzeug.wsgi import get_content_length, get_input_stream
 
@@ -16,7 +17,6 @@ from reranker.engines.connection import Connection, Reply, plain_media_type
 from reranker.engines.node import CHUNK_BYTES
 from reranker.web.access import CREDENTIAL_HEADERS
 from reranker.web.proxy.paths import requoted
-from reranker.web.shortcut import Answered
 
 HELD_BYTES = 1 << 20  # A longer body is streamed. So it is never parsed, and never sent to a second node.
 COMPRESSED_FROM = 1_024
@@ -29,6 +29,10 @@ _HOP_BY_HOP = frozenset(
 _OF_THE_SENDING = _HOP_BY_HOP | {"content-length", "content-encoding"}
 # WSGI spells a hyphen and an underscore alike.
 _SPELLINGS = {name.replace("_", "-"): name for name in CREDENTIAL_HEADERS}
+
+
+class Relayed(Response):
+    default_mimetype = None  # The headers are the cluster's own.
 
 
 class Cluster:
@@ -56,7 +60,7 @@ class Forwarding:
         """The body, unless it is being streamed."""
         return self._body if isinstance(self._body, bytes) else None
 
-    def as_it_came(self, outcome: str | None = None) -> Answered:
+    def as_it_came(self, outcome: str | None = None) -> Response:
         """`outcome` is why a search was not reranked. Any other request has none."""
         headers = self.headers
         if self._length and self.held is None:
@@ -70,7 +74,9 @@ class Forwarding:
             None if outcome else PATIENCE,
         )
         self._waited += perf_counter() - asked
-        return Answered(answer.status, self._relayed(answer.headers, _HOP_BY_HOP, outcome), answer)
+        return Relayed(
+            answer, answer.status, self._relayed(answer.headers, _HOP_BY_HOP, outcome), direct_passthrough=True
+        )
 
     def send(self, method: str, path: str, query: str, body: bytes, media: Mapping[str, str] = {}) -> Reply:
         """A request of our making, on the caller's behalf."""
@@ -83,13 +89,13 @@ class Forwarding:
         self._waited += perf_counter() - asked
         return reply
 
-    def respond(self, reply: Reply, outcome: str) -> Answered:
+    def respond(self, reply: Reply, outcome: str) -> Response:
         body, headers = reply.body, self._relayed(reply.headers, _OF_THE_SENDING, outcome)
         may_compress = len(body) >= COMPRESSED_FROM and "accept-encoding" in self.headers
         if may_compress and _takes_gzip(self.headers["accept-encoding"]):
             body = gzip.compress(body, 1)
             headers += ("Content-Encoding", "gzip"), ("Vary", "Accept-Encoding")
-        return Answered(reply.status, [*headers, ("Content-Length", str(len(body)))], [body])
+        return Relayed(body, reply.status, headers, direct_passthrough=True)
 
     def _relayed(self, headers: HTTPMessage, dropped: frozenset[str], outcome: str | None) -> list[tuple[str, str]]:
         kept = [(name, value) for name, value in headers.items() if name.lower() not in dropped]
