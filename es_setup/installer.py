@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from es_setup.definitions import document_index, search_template
+from reranker.cluster.connection import ClusterError, Connection, segment
 from reranker.core.events import digest
 from reranker.core.settings import Settings
 from reranker.engines.collections import is_index_name
-from reranker.engines.connection import ClusterError, Connection, segment
 
 OWNER = "reranker"
 MARK = "{{! Installed by reranker setup"  # A stored script has no place for metadata but a comment.

@@ -54,7 +54,7 @@ def cluster_url(pytestconfig):
 
 @pytest.fixture(scope="session")
 def connection(cluster_url):
-    from reranker.engines.connection import Connection
+    from reranker.cluster.connection import Connection
 
     with closing(Connection(Settings(cluster_url=(cluster_url,)))) as connection:
         yield connection

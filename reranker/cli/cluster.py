@@ -38,7 +38,7 @@ def setup(settings: Settings, dry_run: bool, remove: bool, product: Any, purpose
     import json
 
     import es_setup
-    from reranker.engines.connection import Connection
+    from reranker.cluster.connection import Connection
 
     if (purpose and not product) or (product and remove):
         raise click.UsageError("--for goes with --role, and --remove does not.")

@@ -90,7 +90,7 @@ def import_(stores: Stores, options: ReadOptions, files: Sequence[Path], ubi_ind
     if ubi_indices == bool(files):
         raise click.UsageError("Give either files or --ubi-indices.")
     if ubi_indices:
-        from reranker.engines.connection import Connection
+        from reranker.cluster.connection import Connection
 
         if not stores.settings.cluster_url:
             raise InvalidInput("--ubi-indices reads from a cluster: set RERANKER_CLUSTER_URL.")

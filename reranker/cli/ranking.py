@@ -39,7 +39,7 @@ def search(
 
     access = Access()
     if settings.cluster_url:
-        from reranker.engines.connection import authorization
+        from reranker.cluster.connection import authorization
 
         access = Access(authorization(settings.search_auth))
     with closing(Service(settings).start()) as service:

@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 import es_setup
+from reranker.cluster.connection import ClusterError, Connection, authorization, segment
 from reranker.core.documents import split_key
 from reranker.core.errors import RerankerError
 from reranker.core.settings import Settings
 from reranker.doctor import documents
 from reranker.doctor.findings import ROLE_FIX, Finding, Findings, attempt, listed, status_of
 from reranker.engines.cluster import ClusterEngine
-from reranker.engines.connection import ClusterError, Connection, authorization, segment
 
 OLDEST = {"Elasticsearch": (7, 17), "OpenSearch": (2, 0)}
 HEALTH_FIX = "See the cluster's own log, and its _cluster/health."

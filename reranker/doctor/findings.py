@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from reranker.cluster.connection import ClusterError
 from reranker.core.errors import RerankerError
-from reranker.engines.connection import ClusterError
 
 PROBE = "doctor"  # The name of the one value that is written, to see that writing works.
 ROLE_FIX = "Give RERANKER_CLUSTER_AUTH the role that `reranker setup --role elasticsearch` (or opensearch) prints."

@@ -6,11 +6,11 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryFile
 
+from reranker.cluster.connection import ClusterError, Connection, segment
 from reranker.core.events import Visit
 from reranker.core.settings import Settings
 from reranker.doctor import redis
 from reranker.doctor.findings import PROBE, Finding, Findings, attempt
-from reranker.engines.connection import ClusterError, Connection, segment
 from reranker.service.models import generations
 from reranker.service.stores import Stores
 from reranker.storage import open_journal

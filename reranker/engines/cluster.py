@@ -11,13 +11,13 @@ import msgspec
 from elasticsearch.helpers import ScanError, scan, streaming_bulk
 
 from es_setup import document_index
+from reranker.cluster.connection import JSON, ClusterError, Connection, cluster_errors, segment
 from reranker.core.documents import Document, Hit, split_key
 from reranker.core.errors import InvalidInput, NotFound, Unavailable
 from reranker.core.events import MAX_HITS
 from reranker.core.settings import Settings
-from reranker.engines import skimming, templates
+from reranker.engines import templates, two_phase_fetch
 from reranker.engines.collections import Aliases, Collections
-from reranker.engines.connection import JSON, ClusterError, Connection, cluster_errors, segment
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
 from reranker.engines.fields import Fields, source_id_field
 from reranker.engines.templates import Body
@@ -54,7 +54,9 @@ class ClusterEngine:
         if search.sort != "relevance":
             main.pop("rescore", None)
             main |= {"sort": [self._order(search.sort), "_score"], "track_scores": True}
-        bodies = [skimming.skimmed(main, self._id_field) if search.skim and skimming.can_skim(main) else main]
+        bodies = [
+            two_phase_fetch.skimmed(main, self._id_field) if search.skim and two_phase_fetch.can_skim(main) else main
+        ]
         wanted = search.also[:BATCH]
         if wanted and (textless := templates.whatever_the_text(rendered)):
             unmatched = [self._with_ids(wanted), {"bool": {"must_not": body["query"]}}]
@@ -70,12 +72,12 @@ class ClusterEngine:
         body = templates.restricted(
             templates.filled(*self._template(search, access)), [*search.filters, *_permission(access)]
         )
-        if not (hits and skimming.can_skim(body)):
+        if not (hits and two_phase_fetch.can_skim(body)):
             return [*hits]
-        page = skimming.only(body, hits) | {"size": min(COPIES * len(hits), MAX_HITS)}
+        page = two_phase_fetch.only(body, hits) | {"size": min(COPIES * len(hits), MAX_HITS)}
         [reply] = self._search(search.index or self._settings.index, [page], access.credentials)
         wholes = reply["hits"]["hits"]
-        return [None if place is None else wholes[place] for place in skimming.places(hits, wholes)]
+        return [None if place is None else wholes[place] for place in two_phase_fetch.places(hits, wholes)]
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
         return self._in_order(keys, list(self._lookup(keys, _permission(access), access.credentials, source=True)))

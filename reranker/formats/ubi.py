@@ -142,7 +142,7 @@ def _scan(client: "Elasticsearch", index: str) -> Iterator[Record]:
     # Imported here, since reading a file should not wait for the client to load.
     from elasticsearch.helpers import ScanError, scan
 
-    from reranker.engines.connection import cluster_errors
+    from reranker.cluster.connection import cluster_errors
 
     try:
         with cluster_errors():

@@ -12,7 +12,7 @@ from reranker.storage.sqlite_journal import SqliteJournal
 
 def open_journal(settings: Settings) -> Journal:
     if settings.journal == "cluster":
-        from reranker.engines.connection import Connection
+        from reranker.cluster.connection import Connection
         from reranker.storage.cluster_journal import ClusterJournal
 
         return ClusterJournal(Connection(settings), settings.journal_index)

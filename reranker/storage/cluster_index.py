@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from reranker.cluster.connection import ClusterError, Connection, cluster_errors, segment
 from reranker.core.errors import Conflict, Unavailable
-from reranker.engines.connection import ClusterError, Connection, cluster_errors, segment
 from reranker.storage.journal_format import FORMAT, check_format
 
 Json = dict[str, Any]

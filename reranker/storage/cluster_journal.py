@@ -13,6 +13,7 @@ from math import inf
 from typing import Any
 from zlib import crc32
 
+from reranker.cluster.connection import Connection
 from reranker.core.batches import batched
 from reranker.core.errors import NotFound, Unusable
 from reranker.core.events import (
@@ -30,7 +31,6 @@ from reranker.core.events import (
     pseudonym,
     seal,
 )
-from reranker.engines.connection import Connection
 from reranker.storage.cluster_index import Action, JournalIndex, Json
 from reranker.storage.journal_format import KINDS, user_and_search
 

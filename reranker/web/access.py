@@ -100,7 +100,7 @@ class Gate:
             raise Forbidden(
                 'Searching from a browser needs a permission filter. For everything, use {"match_all": {}}.'
             )
-        from reranker.engines.connection import authorization
+        from reranker.cluster.connection import authorization
 
         return Access(authorization(self._settings.search_auth), caller.filter)
 

@@ -55,7 +55,7 @@ def _cluster_probe(settings: Settings) -> Callable[[], bool]:
     """Any answer will do, a refusal included. Anyone may ask, so the cluster is troubled at most once a second."""
     if not settings.cluster_url:
         return lambda: True
-    from reranker.engines.connection import Connection
+    from reranker.cluster.connection import Connection
 
     connection = Connection(settings)
 

@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from reranker.cluster.connection import ClusterError
 from reranker.core.settings import Settings
 from reranker.doctor import access, stores
-from reranker.engines.connection import ClusterError
 from tests import servers
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import crowd

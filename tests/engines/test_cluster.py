@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from reranker.cluster.connection import ClusterError
 from reranker.core.errors import InvalidInput, NotFound
-from reranker.engines.connection import ClusterError
 from reranker.engines.engine import Access
 from tests.engines.library import AWKWARD, DOCUMENTS, STAFF, ids, keys, search
 

@@ -7,7 +7,7 @@ from io import BytesIO
 
 import pytest
 
-from reranker.engines.connection import Reply
+from reranker.cluster.connection import Reply
 from reranker.web.proxy import forwarding
 from tests.proxy.corpus import HIGHLIGHT, LEAVE, MATCHING, ids, ndjson
 from tests.servers import free_port

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from reranker.engines.connection import Reply
+from reranker.cluster.connection import Reply
 from reranker.web.proxy import exchange
 from tests.engines.library import AWKWARD
 from tests.proxy import corpus

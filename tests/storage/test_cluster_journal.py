@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from reranker.cluster.connection import Connection, Reply
 from reranker.core.errors import Conflict, Unavailable
 from reranker.core.events import Search, Visit
 from reranker.core.settings import Settings
-from reranker.engines.connection import Connection, Reply
 from reranker.storage import cluster_index, cluster_journal, open_journal
 from reranker.storage.cluster_journal import ClusterJournal
 from tests import servers

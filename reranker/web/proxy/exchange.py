@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from reranker.core.documents import Hit
-from reranker.engines import skimming
+from reranker.engines import two_phase_fetch
 from reranker.engines.templates import Body
 from reranker.service.search.paging import Turn
 from reranker.web.proxy.analysis import Params, has_member
@@ -49,12 +49,18 @@ class Exchange:
         """By the cheapest way that works. If none does, the turn is left settled for the engine's order."""
         habits, body, params, answer = self._habits, self._body, self._params.keys(), None
         # `q` replaces the body's query, so the search could not be narrowed to one page.
-        if skimming.can_skim(body) and params.isdisjoint({"q", "explain"}) and len(self._turn.span) > 2 * self._size:
+        if (
+            two_phase_fetch.can_skim(body)
+            and params.isdisjoint({"q", "explain"})
+            and len(self._turn.span) > 2 * self._size
+        ):
             needs_stored = has_member(body, {"inner_hits"}) or not params.isdisjoint({*_SOURCE_CHOICES, "filter_path"})
             if habits.id_values and not needs_stored:
                 answer = yield from self._from_doc_values(habits.id_values)
             elif habits.heavy_hits or not _COSTLY.isdisjoint(body):
-                window = yield self._ranks(self._with_id(skimming.skimmed(body, self._source_id)), self._turn.span)
+                window = yield self._ranks(
+                    self._with_id(two_phase_fetch.skimmed(body, self._source_id)), self._turn.span
+                )
                 if window.status != 200:
                     return self._refused(window)
                 answer = yield from self._completed(window, window.heads(bool(self._source_id)), None)
@@ -73,7 +79,7 @@ class Exchange:
         return window.served(hits, self._turn.finish())
 
     def _from_doc_values(self, field: str) -> Attempt:
-        window = yield self._ranks(skimming.from_doc_values(self._body, field), self._turn.span)
+        window = yield self._ranks(two_phase_fetch.from_doc_values(self._body, field), self._turn.span)
         if window.status in FINAL and b"fielddata" not in bytes(window.body):  # That breaker trips because of us.
             return window
         if window.status == 200 and not window.lost_shards and (heads := window.named_heads(field)) is not None:
@@ -88,11 +94,11 @@ class Exchange:
         if not (page := self._turn.arrange(heads)):
             return (yield from self._past_the_end())
         # One more than is wanted, to learn whether an id is shared.
-        fetched = yield skimming.only(self._body, page, doc_values) | {"size": len(page) + 1}
+        fetched = yield two_phase_fetch.only(self._body, page, doc_values) | {"size": len(page) + 1}
         if fetched.status in FINAL:
             return fetched
         wholes = fetched.heads(bool(self._source_id)) if fetched.status == 200 else []
-        places = [place for place in skimming.places(page, wholes, doc_values) if place is not None]
+        places = [place for place in two_phase_fetch.places(page, wholes, doc_values) if place is not None]
         if not len(set(places)) == len(wholes) == len(page):
             return None
         self._weigh(fetched, wholes)

@@ -12,9 +12,9 @@ from flask import Response
 from werkzeug.http import parse_accept_header
 from werkzeug.wsgi import get_content_length, get_input_stream
 
+from reranker.cluster.connection import Connection, Reply, plain_media_type
+from reranker.cluster.node import CHUNK_BYTES
 from reranker.core.settings import Settings
-from reranker.engines.connection import Connection, Reply, plain_media_type
-from reranker.engines.node import CHUNK_BYTES
 from reranker.web.access import CREDENTIAL_HEADERS
 from reranker.web.proxy.paths import requoted
 

@@ -7,10 +7,10 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 import msgspec
 from msgspec import Raw
 
+from reranker.cluster.connection import JSON, Reply
 from reranker.core.errors import Unavailable
 from reranker.core.events import MAX_QUERY_LENGTH, Name
-from reranker.engines import skimming
-from reranker.engines.connection import JSON, Reply
+from reranker.engines import two_phase_fetch
 from reranker.engines.fields import source_id_field
 from reranker.engines.templates import Body
 from reranker.service.search.paging import PageRequest, Turn
@@ -183,7 +183,12 @@ class Searches:
             options=Options(synthetic=context.synthetic),
             start=start,
             size=size,
-            identity=(context.credentials, target, skimming.deciding(body), [*map(params.get, _DECIDING_PARAMS)]),
+            identity=(
+                context.credentials,
+                target,
+                two_phase_fetch.deciding(body),
+                [*map(params.get, _DECIDING_PARAMS)],
+            ),
             collections=service.stores.engine.collections(target),
         )
         self._turns.append(turn := service.searching.paging.turn(request))

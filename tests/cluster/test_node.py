@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from reranker.cluster.connection import Connection
 from reranker.core.errors import Unavailable
 from reranker.core.settings import Settings
-from reranker.engines.connection import Connection
 
 
 class Handler(BaseHTTPRequestHandler):

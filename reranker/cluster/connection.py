@@ -13,10 +13,10 @@ from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders, NodeConfig
 from elastic_transport._node import NodeApiResponse
 from elasticsearch import ApiError, Elasticsearch
 
+from reranker.cluster.node import Content, Response
+from reranker.cluster.nodes import Nodes
 from reranker.core.errors import InvalidInput, RerankerError, Unavailable
 from reranker.core.settings import Settings
-from reranker.engines.node import Content, Response
-from reranker.engines.nodes import Nodes
 
 JSON = {"accept": "application/json", "content-type": "application/json"}
 _VERSIONED_MEDIA_TYPE = re.compile(r"vnd\.elasticsearch\+|;\s*compatible-with=\d+")

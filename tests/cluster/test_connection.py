@@ -11,10 +11,11 @@ import pytest
 from elasticsearch import ApiError
 from elasticsearch.helpers import bulk, scan
 
+from reranker.cluster import nodes
+from reranker.cluster.connection import ClusterError, Connection, authorization
 from reranker.core.errors import InvalidInput, Unavailable
 from reranker.core.settings import Settings
-from reranker.engines import nodes, open_engine
-from reranker.engines.connection import ClusterError, Connection, authorization
+from reranker.engines import open_engine
 from reranker.engines.engine import Access
 from tests.engines.library import search
 from tests.servers import free_port

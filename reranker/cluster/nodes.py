@@ -7,9 +7,9 @@ from itertools import count
 from time import monotonic
 from typing import TypeVar
 
+from reranker.cluster.node import CONNECT_SECONDS, FAILURES, Content, Node, Response, Unreachable
 from reranker.core.errors import InvalidInput, Unavailable
 from reranker.core.settings import Settings
-from reranker.engines.node import CONNECT_SECONDS, FAILURES, Content, Node, Response, Unreachable
 
 Taken = TypeVar("Taken")
 
