@@ -1,19 +1,16 @@
-"""Commands that show rankings and measure them."""
+"""The command that shows a ranking."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from reranker.cli.common import as_text, json_flag, print_json, print_table, printable, progress, with_settings
+from reranker.cli.common import as_text, json_flag, print_json, print_table, printable, with_settings
 
 if TYPE_CHECKING:
     from reranker.core.settings import Settings
-    from reranker.evaluation.comparison import Comparison
     from reranker.service.search.searching import Page
     from reranker.service.service import Service
 
@@ -68,54 +65,4 @@ def print_page(service: Service, page: Page) -> None:
         click.echo(printable("Ask: " + ", ".join(f"{expert.user} ({expert.score:.2f})" for expert in page.experts)))
 
 
-@click.command()
-@click.argument("pack", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False)
-@click.option("--method", "methods", type=METHOD, multiple=True, help="Only this method. All, unless given.")
-@json_flag
-@with_settings
-def evaluate(settings: Settings, pack: Path | None, methods: Sequence[Any], as_json: bool) -> None:
-    """Compare each method with the engine: on a pack, or on the journal with the latest feedback held out.
-
-    Nothing is stored or published.
-    """
-    from reranker.evaluation.comparison import compare
-    from reranker.evaluation.trials import from_journal, from_pack
-    from reranker.service.stores import Stores
-
-    progress("Training...")
-    if pack:
-        trial = from_pack(pack, settings)
-    else:
-        with closing(Stores(settings)) as stores:
-            trial = from_journal(stores)
-    comparison = compare(trial, methods or METHOD.choices)  # type: ignore[arg-type]
-    print_json(comparison) if as_json else print_comparison(comparison)
-
-
-def print_comparison(comparison: Comparison) -> None:
-    from reranker.ranking.metrics import BANDS
-
-    click.echo(f"{comparison.searches:,} held-out searches, judged on their {comparison.judged}.\n")
-    rows = [
-        (
-            name,
-            *(f"{value:.3f}" for value in (result.ndcg, result.map, result.precision, result.recall)),
-            f"{lift.mean:+.3f} ({lift.low:+.3f} to {lift.high:+.3f})" if (lift := result.lift) else "",
-        )
-        for name, result in comparison.methods.items()
-    ]
-    print_table(["Method", "nDCG@10", "MAP", "P@10", "Recall@10", "Lift in nDCG@10 (95%)"], rows)
-    click.echo(f"\nWhere the relevant {comparison.judged} rank:\n")
-    bands = [
-        (name, *(f"{share:.0%}" for share in result.bands.values())) for name, result in comparison.methods.items()
-    ]
-    print_table(["Method", *BANDS], bands)
-    if live := comparison.interleaving:
-        click.echo(
-            f"\nInterleaved with the engine on live searches: {live.wins:,} wins, {live.losses:,} losses and "
-            f"{live.ties:,} ties. We win {live.share:.0%} of those decided "
-            f"(95% interval {live.low:.0%} to {live.high:.0%})."
-        )
-
-
-COMMANDS = search, evaluate
+COMMANDS = (search,)
