@@ -22,7 +22,7 @@ import psutil
 
 from perf.client import HOST, RERANKED, drive, encode
 from perf.generate import World, write_lines
-from tests.servers import Server, free_port, wait_until
+from perf.servers import Server, free_port, wait_until
 
 ROOT = Path(__file__).parent.parent
 RERANKER = (sys.executable, "-m", "reranker")

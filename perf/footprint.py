@@ -9,9 +9,9 @@ from typing import Any
 from perf.bench import Bench
 from perf.client import RERANKED, Timing, drive, encode
 from perf.report import Target, faults, megabytes, print_table
+from perf.servers import redis_server
 from perf.serving import SETTLE_SECONDS, report, report_visits, visits_after
 from reranker.ranking.recent import KEPT_VISITS
-from tests.servers import redis_server
 
 STAGES = 6
 

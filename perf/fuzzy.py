@@ -10,12 +10,12 @@ from timeit import repeat
 import ferrifuzz
 import numpy as np
 
+from perf.fuzzy_reference import scikit_fuzzy
 from perf.report import Target, print_table, print_targets
 from reranker.fuzzy.engine import Controller
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, RuleBase, load_rules
 from reranker.fuzzy.sets import Variable
 from reranker.fuzzy.tables import Floats
-from tests.fuzzy.reference import scikit_fuzzy
 
 ROWS = 2000
 GRID = 101

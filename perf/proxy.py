@@ -22,6 +22,7 @@ from uuid import uuid4
 import click
 from msgspec.structs import replace
 
+from perf import servers
 from perf.bench import RERANKER, progress, run, serve
 from perf.client import HOST
 from perf.generate import World, write_lines
@@ -29,7 +30,6 @@ from perf.report import Target, ms, print_table, print_targets
 from reranker.core.settings import Settings
 from reranker.engines.cluster import ClusterEngine
 from reranker.service.stores import Stores
-from tests import servers
 
 EVENTS, PEOPLE, WARM_UP = 10_000, 200, 100
 WINDOW = Settings().window

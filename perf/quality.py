@@ -20,6 +20,7 @@ import numpy as np
 
 from perf.bench import progress
 from perf.generate import write_lines
+from perf.installation import Installation, Served
 from perf.report import print_table
 from reranker.core.settings import Method, Settings
 from reranker.evaluation.comparison import compare
@@ -29,7 +30,6 @@ from reranker.ranking.signals import Signal
 from reranker.training import training
 from reranker.training.blend import Example
 from reranker.training.check import choose_blend
-from tests.installation import Installation, Served
 
 Json = dict[str, Any]
 Scores = Iterator[tuple[str, float]]

@@ -19,8 +19,8 @@ from perf.bench import SMALL, Bench, Running, progress, rebuild_flag, work_flag
 from perf.client import CONNECTIONS, RERANKED, Timing, drive, encode
 from perf.generate import Json, World
 from perf.report import Target, faults, ms, print_table, print_targets
+from perf.servers import redis_server
 from reranker.web.server import THREADS
-from tests.servers import redis_server
 
 CACHES = {"embedded": "embedded cache", "redis": "Redis"}
 VARIANTS = "empty", "yardstick", *CACHES

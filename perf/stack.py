@@ -16,7 +16,7 @@ import urllib3
 from perf.bench import RERANKER, Bench, Cost, progress, run, serve, wait_until_reranking, work_flag
 from perf.client import HOST
 from perf.generate import Json, World, write_lines
-from tests.servers import cluster, redis_server
+from perf.servers import cluster, redis_server
 
 EVENTS = 20_000
 LOCUSTFILE = Path(__file__).with_name("locustfile.py")

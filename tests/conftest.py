@@ -11,8 +11,8 @@ from xmlrpc.server import SimpleXMLRPCServer
 import hypothesis
 import pytest
 
+from perf import servers
 from reranker.core.settings import Settings
-from tests import servers
 
 hypothesis.settings.register_profile(
     "repeatable", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

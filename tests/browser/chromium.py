@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 import urllib3
 
-from tests.servers import Server
-from tests.servers.packages import CACHE, ROOT
+from perf.servers import Server
+from perf.servers.packages import CACHE, ROOT
 
 QUIET = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

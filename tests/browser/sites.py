@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from flask import Flask
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from perf.servers import wait_until
 from reranker.core.history import History
-from tests.servers import wait_until
 
 API_KEY, ADMIN_KEY, SIGNON_KEY = "back-end key for tests", "admin key for tests", "sign-on key for tests"
 KEYS = {"api_key": (API_KEY,), "admin_key": (ADMIN_KEY,), "signon_key": (SIGNON_KEY,)}

@@ -2,8 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.installation import Installation
-from tests.servers import free_port, wait_until
+from perf.installation import Installation
+from perf.servers import free_port, wait_until
 
 
 def test_the_demo_prints_its_showcase_and_serves_without_touching_an_installation(page, tmp_path):

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
+from perf.servers import wait_until
 from reranker.core.events import VISIT_SIGNALS, encode_event
 from reranker.web.pages import STATIC
 from tests.browser.chromium import real_tabs
 from tests.browser.sites import Intranet, listening
-from tests.servers import wait_until
 
 LONG_TEXT = '<p>Confidential words</p><input aria-label="Note"><div style="height: 4000px"></div>'
 

@@ -8,11 +8,11 @@ from typing import get_args
 import pytest
 from click.testing import CliRunner
 
+from perf.installation import Installation
+from perf.servers import wait_until
 from reranker.cli import main
 from reranker.cli.ranking import METHOD
 from reranker.core.settings import Method
-from tests.installation import Installation
-from tests.servers import wait_until
 from tests.worker import IDS, crowd
 
 DOCUMENTS = [{"id": id, "title": f"[bold]Parental leave {id}", "body": "leave " * (10 - n)} for n, id in enumerate(IDS)]

@@ -11,6 +11,8 @@ import pytest
 from elasticsearch import ApiError
 from elasticsearch.helpers import bulk, scan
 
+from perf.servers import free_port
+from perf.servers.packages import installed
 from reranker.cluster import nodes
 from reranker.cluster.connection import ClusterError, Connection, authorization
 from reranker.core.errors import InvalidInput, Unavailable
@@ -18,8 +20,6 @@ from reranker.core.settings import Settings
 from reranker.engines import open_engine
 from reranker.engines.engine import Access
 from tests.engines.library import search
-from tests.servers import free_port
-from tests.servers.packages import installed
 
 BUSY = b'{"error": {"type": "circuit_breaking_exception", "reason": "too much"}, "status": 429}'
 

@@ -19,8 +19,8 @@ from string import Template
 
 from packaging.requirements import Requirement
 
-from tests.servers import free_port
-from tests.servers.packages import ROOT
+from perf.servers import free_port
+from perf.servers.packages import ROOT
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from perf import servers
 from reranker.cluster.connection import ClusterError
 from reranker.core.settings import Settings
 from reranker.doctor import access, stores
-from tests import servers
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import crowd
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import pytest
 
+from perf import servers
+from perf.installation import Installation
+from perf.servers import wait_until
 from reranker.service.feedback.activity import activity_key
-from tests import servers
 from tests.deploy.sites import first, own_names, refusal, rerank, visit
-from tests.installation import Installation
-from tests.servers import wait_until
 
 STEADY = {"cache_timeout": 2, "exploration": 0}  # A timeout that a busy test machine will not reach.
 

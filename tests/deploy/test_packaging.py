@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 import pytest
 
+from perf.installation import Served
+from perf.servers import wait_until
+from perf.servers.packages import installed
 from reranker.core.settings import load_settings
 from tests.deploy.dockerfile import CHECKOUT, Image
 from tests.deploy.sites import DOCUMENTS, rerank, saved, visit
-from tests.installation import Served
-from tests.servers import wait_until
-from tests.servers.packages import installed
 from tests.worker import crowd, reading
 
 PACKAGES = "reranker", "es_setup"

@@ -3,11 +3,11 @@ from unittest.mock import Mock
 
 import pytest
 
+from perf.servers import wait_until
 from reranker.core.errors import Unavailable
 from reranker.core.settings import Settings
 from reranker.engines import collections
 from reranker.engines.collections import Collections
-from tests.servers import wait_until
 
 ALIASES = {"wiki-2": ["all", "wiki"], "hr": ["all"], "d-1": ["documents"], "d-2": ["a", "documents"], "x": ["press"]}
 

@@ -7,10 +7,10 @@ from uuid import uuid4
 
 from urllib3.exceptions import HTTPError
 
+from perf.servers import wait_until
 from reranker.core.events import Visit, decode_event, encode_event
 from reranker.service.feedback.importing import import_events
 from reranker.service.models.training import retrain
-from tests.servers import wait_until
 from tests.worker import IDS, crowd
 
 PEOPLE = 4

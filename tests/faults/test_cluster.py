@@ -8,9 +8,9 @@ from statistics import median
 import pytest
 import urllib3
 
+from perf.installation import Installation
+from perf.servers import wait_until
 from tests.faults.load import Load
-from tests.installation import Installation
-from tests.servers import wait_until
 
 CLUSTER_TIMEOUT = 2.0
 REJECTED = b'{"error": {"type": "rejected_execution_exception", "reason": "The queue is full."}, "status": 429}'

@@ -4,10 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
+from perf.installation import Installation
+from perf.servers import wait_until
 from reranker.core.events import Search
 from tests.faults.load import ASK, Load
-from tests.installation import Installation
-from tests.servers import wait_until
 
 
 def kill_again_and_again(installation, seeds, lose_cache):

@@ -8,11 +8,11 @@ from statistics import median
 
 import pytest
 
+from perf import servers
+from perf.installation import Installation
+from perf.servers import wait_until
 from reranker.service.models.training import retrain
-from tests import servers
 from tests.faults.load import ASK, Load, train_on_a_crowd
-from tests.installation import Installation
-from tests.servers import wait_until
 
 CACHE_TIMEOUT = 1.0  # Long enough to tell from a busy machine.
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from perf.fuzzy_reference import evenly_spaced, fine_universe, scikit_fuzzy
 from reranker.core.errors import InvalidInput
 from reranker.fuzzy.engine import Controller, infer, workspace
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, Rule, RuleBase, load_rules
 from reranker.fuzzy.sets import FuzzySet, Variable
-from tests.fuzzy.reference import evenly_spaced, fine_universe, scikit_fuzzy
 
 UNIFIED = Controller(load_rules(UNIFIED_WEIGHT_RULES))
 TERM = Controller(load_rules(TERM_WEIGHT_RULES))

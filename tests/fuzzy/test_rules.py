@@ -1,9 +1,9 @@
 import msgspec
 import pytest
 
+from perf.fuzzy_reference import evenly_spaced
 from reranker.core.errors import InvalidInput
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, UNIFIED_WEIGHT_RULES, Rule, RuleBase, load_rules
-from tests.fuzzy.reference import evenly_spaced
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from tests.installation import Installation
+from perf.installation import Installation
+from perf.servers.packages import installed
 from tests.proxy.corpus import ndjson
-from tests.servers.packages import installed
 
 FRONT_ENDS = Path(__file__).parent / "clients"
 EXPECTED = {"searches": [["d5", "d0"]] * 5, "id": "a/b é", "exists": [True, False], "missing": 404}

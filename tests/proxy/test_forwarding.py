@@ -7,10 +7,10 @@ from io import BytesIO
 
 import pytest
 
+from perf.servers import free_port
 from reranker.cluster.connection import Reply
 from reranker.web.proxy import forwarding
 from tests.proxy.corpus import HIGHLIGHT, LEAVE, MATCHING, ids, ndjson
-from tests.servers import free_port
 
 VERSIONED = "application/vnd.elasticsearch+json; compatible-with=8"
 BUSY = b'{"error": {"type": "circuit_breaking_exception"}, "status": 429}'

@@ -2,9 +2,9 @@
 
 import pytest
 
+from perf.servers import free_port, wait_until
 from reranker.core.errors import Conflict
 from reranker.ranking.ranker import RankRequest
-from tests.servers import free_port, wait_until
 from tests.worker import IDS, crowd, reading
 
 

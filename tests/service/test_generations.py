@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
+from perf.servers import wait_until
 from reranker.core.errors import Conflict, Unavailable
 from reranker.service.models import generations, training
-from tests.servers import wait_until
 from tests.worker import IDS, crowd
 
 

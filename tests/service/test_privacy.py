@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from perf.servers import wait_until
 from reranker.core.events import Erasure, Visit, pseudonym
 from reranker.ranking.methods import METHODS
 from reranker.service.feedback.activity import activity_key, decode_activity
@@ -15,7 +16,6 @@ from reranker.service.models import generations
 from reranker.service.models.training import learnable
 from reranker.service.privacy import people
 from reranker.training.parts import Parts, trimmed
-from tests.servers import wait_until
 from tests.worker import IDS, START, crowd, reading
 
 ZOE = "zoe-quill"  # Unlike anything else in a file's bytes.

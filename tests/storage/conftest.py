@@ -1,6 +1,6 @@
 import pytest
 
-from tests import servers
+from perf import servers
 
 
 @pytest.fixture(scope="session")

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from perf import servers
 from reranker.cluster.connection import Connection, Reply
 from reranker.core.errors import Conflict, Unavailable
 from reranker.core.events import Search, Visit
 from reranker.core.settings import Settings
 from reranker.storage import cluster_index, cluster_journal, open_journal
 from reranker.storage.cluster_journal import ClusterJournal
-from tests import servers
 
 VISITS = [Visit(id=f"v{n}", time=datetime(2026, 3, 2, tzinfo=UTC), user="ana", doc="d") for n in range(3)]
 

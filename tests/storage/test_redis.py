@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 import pytest
 from redis.crc import key_slot
 
+from perf import servers
 from reranker.core.errors import InvalidInput, Unavailable
 from reranker.storage.redis_cache import RedisCache
 from reranker.storage.redis_url import parse_redis_url
-from tests import servers
 
 
 def opened(url, prefix="ours", timeout=2):

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from perf.servers import wait_until
 from reranker.ranking.methods import METHODS
 from reranker.web.logs import JsonLines
 from reranker.web.metrics import Metrics
-from tests.servers import wait_until
 from tests.worker import IDS, crowd, reading
 
 SECRETS = "xylophone", "zoe-quill", "the-admin-key"

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 import urllib3
 
-from tests.servers.packages import ROOT, installed
-from tests.servers.processes import Server, free_ports
+from perf.servers.packages import ROOT, installed
+from perf.servers.processes import Server, free_ports
 
 NOBODY = 65534
 

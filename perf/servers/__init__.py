@@ -1,8 +1,8 @@
 """Real servers for tests and benchmarks. Each is a context manager, listening on a free loopback port."""
 
-from tests.servers.opensearch import cluster, opensearch
-from tests.servers.processes import Server, free_port, free_ports, wait_until
-from tests.servers.redis import RedisServer, SentinelGroup, redis_cluster, redis_sentinel, redis_server
+from perf.servers.opensearch import cluster, opensearch
+from perf.servers.processes import Server, free_port, free_ports, wait_until
+from perf.servers.redis import RedisServer, SentinelGroup, redis_cluster, redis_sentinel, redis_server
 
 __all__ = [
     "RedisServer",

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import redis
 
-from tests.servers.packages import installed
-from tests.servers.processes import Server, free_port, free_ports, wait_until
+from perf.servers.packages import installed
+from perf.servers.processes import Server, free_port, free_ports, wait_until
 
 HOST = "127.0.0.1"
 SLOTS = 16_384

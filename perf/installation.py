@@ -12,9 +12,9 @@ from pathlib import Path
 
 import urllib3
 
+from perf.servers import free_port, wait_until
 from reranker.core.settings import load_settings
 from reranker.service.stores import Stores
-from tests.servers import free_port, wait_until
 
 
 class Installation:
