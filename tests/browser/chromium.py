@@ -36,7 +36,8 @@ def _install():
     if ROOT and Path("/etc/debian_version").exists() and "ubuntu" not in Path("/etc/os-release").read_text():
         environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update"], check=True)
-        subprocess.run(["apt-get", "install", "-y", "--no-install-recommends", "chromium"], check=True, env=environment)
+        flags = ["-y", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"]  # Another install may be running.
+        subprocess.run(["apt-get", "install", *flags, "chromium"], check=True, env=environment)
     else:  # Ubuntu's own package is a snap.
         libraries = ["--with-deps"] if ROOT else []
         subprocess.run([sys.executable, "-m", "playwright", "install", *libraries, "chromium"], check=True)
