@@ -18,6 +18,7 @@ Query = Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
 SearchId = Annotated[str, Meta(min_length=1, max_length=32_768)]  # Ours carry their query: see search_id.py.
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Score = Annotated[float, Meta(ge=-1e308, le=1e308)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 Rating = Annotated[float, Meta(ge=1, le=10)]
 # An id in the search's collection, or [collection, id]. As tuple[Name, Name] this union crashes msgspec 0.23.
 Listed = Name | Annotated[tuple[Name, ...], Meta(min_length=2, max_length=2)]
@@ -63,6 +64,7 @@ class Search(Entry, tag="search", kw_only=True):
     teams: Annotated[list[Team], Meta(max_length=MAX_HITS)] = []  # Who picked each shown hit, when interleaved.
     generation: Name | None = None
     arm: Arm | None = None  # The order that the person was meant to get, if it was we who served the search.
+    arm_share: Share | None = None  # If chance chose the arm, how likely the person was to get our order.
     self_reported: bool = False  # Made up by a browser, for all we know: neither we nor a back end logged it.
     synthetic: bool = False  # Load-test traffic: stored like any other, and never learned from.
 

@@ -125,7 +125,7 @@ def merge_visits(a: Visit, b: Visit) -> Visit:
 def merge_searches(a: Search, b: Search) -> Search:
     """The earliest time and the longest lists: a later page, or the tracker, tells more of what was shown."""
     fields = _each(min, a, b, "time", "user", "client", "task", "collection", "generation", "arm", "self_reported")
-    fields |= _each(max, a, b, "query", "groups", "synthetic")
+    fields |= _each(max, a, b, "query", "groups", "arm_share", "synthetic")
     for names in ("hits", "scores"), ("shown",), ("teams",):
         lists = ([getattr(report, name) for name in names] for report in (a, b))
         fields.update(zip(names, max(lists, key=lambda each: ([*map(len, each)], repr(each))), strict=True))

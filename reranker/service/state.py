@@ -19,6 +19,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     erasures: int = 0  # Rises as an erasure begins and as it ends.
     purged: int = 0  # What `erasures` was when the serving generation's training began.
     lost: bool = False  # The generation that was being served turned out damaged, or is another release's.
+    requested: bool = False  # An operator has asked for a training.
     missed: bool = False  # Visits or profiles were stored that the cache could not be told of.
 
     def mode_for(self, user: str | None) -> Mode:
@@ -26,6 +27,10 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
         if self.mode != "on" or self.share == 1 or user in self.pilot:
             return self.mode
         return "on" if user and crc32(user.encode()) < self.share * 2**32 else "shadow"
+
+    def share_for(self, user: str | None) -> float | None:
+        """The share, if it is chance that decides this person's side. Only such people can be compared fairly."""
+        return self.share if self.mode == "on" and 0 < self.share < 1 and user and user not in self.pilot else None
 
     @property
     def needs_purge(self) -> bool:
@@ -35,7 +40,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def needs_training(self) -> bool:
         """Whether workers are to train without waiting for the operator."""
-        return self.needs_purge or self.lost
+        return self.needs_purge or self.lost or self.requested
 
 
 encode_state = msgspec.json.Encoder().encode

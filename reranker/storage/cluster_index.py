@@ -97,6 +97,11 @@ class JournalIndex:
         else:
             yield from self._scroll({**body, "size": PAGE})
 
+    def count(self, filters: Iterable[Json]) -> int:
+        self._require_whole(self.call("POST", "_refresh"))
+        self._require_whole(reply := self.call("POST", "_count", {"query": {"bool": {"filter": list(filters)}}}))
+        return int(reply["count"])
+
     def _scroll(self, body: Json) -> Iterator[Json]:
         page = self.call("POST", "_search", body, scroll=SCROLL_LIFE)
         scroll = {"scroll_id": page.get("_scroll_id")}

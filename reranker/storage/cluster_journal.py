@@ -51,9 +51,14 @@ class ClusterJournal:
         now = datetime.now(UTC)
         return self._write(_creation(*seal(event, now)[:2]) for event in events)
 
-    def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
+    def events(
+        self, since: datetime | None = None, kind: type[Event] | None = None, until: datetime | None = None
+    ) -> Iterator[Event]:
         kinds = _of_kind(kind) if kind else _of_kind(*KINDS)
-        return self._events([kinds, *([_time("gte", in_utc(since).timestamp())] if since else [])])
+        return self._events([kinds, *_between(since, until)])
+
+    def count(self, since: datetime, until: datetime) -> int:
+        return self._index.count([_of_kind(*KINDS), *_between(since, until)])
 
     def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
         filters = [_any_of("person", [pseudonym(user)]), *([_of_kind(kind)] if kind else [])]
@@ -191,6 +196,10 @@ def _of_kind(*kinds: type[Event]) -> Json:
 
 def _time(comparison: str, timestamp: float) -> Json:
     return {"range": {"time": {comparison: timestamp}}}
+
+
+def _between(since: datetime | None, until: datetime | None) -> list[Json]:
+    return [_time(side, in_utc(end).timestamp()) for side, end in (("gte", since), ("lt", until)) if end]
 
 
 def _not(query: Json) -> Json:

@@ -25,8 +25,13 @@ class Journal(Protocol):
         On return they survive a crash and every reader sees them.
         """
 
-    def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
-        """Every event, or those from a time on or of one kind, in no particular order."""
+    def events(
+        self, since: datetime | None = None, kind: type[Event] | None = None, until: datetime | None = None
+    ) -> Iterator[Event]:
+        """Every event, or those of one kind, from a time on or before a time, in no particular order."""
+
+    def count(self, since: datetime, until: datetime) -> int:
+        """How many events a period holds, without reading them. Erased ones may still be counted."""
 
     def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
         """The events that name a person, newest first."""

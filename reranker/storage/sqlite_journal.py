@@ -82,13 +82,20 @@ class SqliteJournal:
                     connection.execute(SMALL_CACHE)
         return stored
 
-    def events(self, since: datetime | None = None, kind: type[Event] | None = None) -> Iterator[Event]:
-        start = in_utc(since).timestamp() if since else float("-inf")
-        sql = "SELECT body FROM events WHERE kind != 'x' AND time >= ? AND kind = coalesce(?, kind)"
-        parameters = start, KINDS[kind] if kind else None
+    def events(
+        self, since: datetime | None = None, kind: type[Event] | None = None, until: datetime | None = None
+    ) -> Iterator[Event]:
+        start = in_utc(since).timestamp() if since else -inf
+        end = in_utc(until).timestamp() if until else inf
+        sql = "SELECT body FROM events WHERE kind != 'x' AND time >= ? AND time < ? AND kind = coalesce(?, kind)"
+        parameters = start, end, KINDS[kind] if kind else None
         with self._database.connection() as connection, closing(connection.execute(sql, parameters)) as rows:
             for (body,) in rows:
                 yield decode_event(body)
+
+    def count(self, since: datetime, until: datetime) -> int:
+        period = in_utc(since).timestamp(), in_utc(until).timestamp()
+        return int(self._database.query("SELECT count(*) FROM events WHERE time >= ? AND time < ?", period)[0][0])
 
     def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
         kinds = [KINDS[kind]] if kind else []

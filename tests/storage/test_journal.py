@@ -94,6 +94,8 @@ def test_events_are_found_by_time_person_search_and_kind(journal):
     since = at(5).astimezone(timezone(timedelta(hours=2)))
     assert in_any_order(journal.events(since)) == in_any_order([PROFILE, CONSENT, ERASURE])
     assert in_any_order(journal.events(since + timedelta(microseconds=2))) == in_any_order([CONSENT, ERASURE])
+    assert list(journal.events(since, until=since + timedelta(microseconds=2))) == [PROFILE]
+    assert (journal.count(since, since + timedelta(days=1)), journal.count(since, since)) == (3, 0)
     assert journal.of_user("ana") == [CONSENT, PROFILE, VISIT, SEARCH]
     assert journal.of_user("ana", limit=2) == [CONSENT, PROFILE]
     assert journal.of_user("ana", Visit, 5) == [VISIT]

@@ -97,7 +97,7 @@ class BackgroundJobs:
                 return
             if self._train():
                 self._stores.shared.update(
-                    lambda state: replace(state, lost=False)
+                    lambda state: replace(state, lost=False, requested=False)
                 )  # Even if there was nothing to train on.
             else:
                 self._ends_within(TRAINING_PAUSE)

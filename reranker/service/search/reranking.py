@@ -107,6 +107,7 @@ class Reranking:
             teams=list(outcome.teams),
             generation=outcome.generation,
             arm=self._arm(ask.user, outcome),
+            arm_share=self._reader.state.share_for(ask.user),
             synthetic=options.synthetic,
         )
         search.id = new_search_id(search)
