@@ -1,10 +1,8 @@
 """The one way to the cluster: Elasticsearch 7.17 to 9, or OpenSearch."""
 
 import re
-from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from http.client import HTTPMessage
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -12,12 +10,16 @@ import msgspec
 from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders, NodeConfig, TransportError
 from elastic_transport._node import NodeApiResponse
 from elasticsearch import ApiError, Elasticsearch
+from urllib3 import BaseHTTPResponse, HTTPHeaderDict
+from urllib3.exceptions import HTTPError
 
-from reranker.cluster.node import Content, Response
-from reranker.cluster.nodes import Nodes
-from reranker.core.errors import InvalidInput, RerankerError, Unavailable
+from reranker.cluster.credentials import authorization as authorization
+from reranker.cluster.failover import Failover
+from reranker.cluster.node import Content
+from reranker.core.errors import RerankerError, Unavailable
 from reranker.core.settings import Settings
 
+CHUNK_BYTES = 1 << 16
 JSON = {"accept": "application/json", "content-type": "application/json"}
 _VERSIONED_MEDIA_TYPE = re.compile(r"vnd\.elasticsearch\+|;\s*compatible-with=\d+")
 
@@ -33,7 +35,7 @@ class ClusterError(RerankerError):
 
 class Reply(NamedTuple):
     status: int
-    headers: HTTPMessage  # Looked up in any case. Length and encoding are as sent, not as `body` now is.
+    headers: HTTPHeaderDict  # Looked up in any case. Length and encoding are as sent, not as `body` now is.
     body: bytes
 
     def json(self) -> Any:
@@ -46,12 +48,29 @@ class Reply(NamedTuple):
             raise Unavailable("The cluster's reply is not JSON. Check `cluster_url`.") from error
 
 
+class Stream:
+    """A reply whose body is yet to come. Iterate over it as it was sent, and then `close` it."""
+
+    def __init__(self, response: BaseHTTPResponse) -> None:
+        self._response, self.status, self.headers = response, response.status, response.headers
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            yield from self._response.stream(CHUNK_BYTES, decode_content=False)
+        except HTTPError as error:
+            raise EOFError("The cluster broke off its reply.") from error
+
+    def close(self) -> None:
+        self._response.close()
+        self._response.release_conn()
+
+
 class Connection:
     """Safe to share between threads. Only `client`, and `call` without `credentials`, use the service's own."""
 
     def __init__(self, settings: Settings) -> None:
-        self._nodes = Nodes(settings)
-        self._own_credentials = authorization(settings.cluster_auth) or self._nodes.url_credentials
+        self._failover = Failover(settings)
+        self._own_credentials = authorization(settings.cluster_auth) or self._failover.url_credentials
         self.client = _client(self, self._own_credentials)
 
     def call(
@@ -80,7 +99,7 @@ class Connection:
         timeout: float | None = None,
     ) -> Reply:
         """Bytes in and out, whatever the status. `target` is a quoted path and query. A gzip reply is inflated."""
-        return self._nodes.request(method, target, body, headers, timeout, _read)
+        return self._failover.request(method, target, body, headers, timeout, _read)
 
     def stream(
         self,
@@ -89,23 +108,12 @@ class Connection:
         body: Content,
         headers: Mapping[str, str],
         timeout: float | None = None,
-    ) -> Response:
+    ) -> Stream:
         """As `send`, with neither body held or inflated."""
-        return self._nodes.request(method, target, body, headers, timeout, lambda response: response)
+        return self._failover.request(method, target, body, headers, timeout, Stream)
 
     def close(self) -> None:
-        self._nodes.close()
-
-
-def authorization(setting: str | None) -> dict[str, str]:
-    """The header for "name:password", "ApiKey ..." or "Bearer ..."."""
-    if not setting:
-        return {}
-    if re.fullmatch(r"(?i:ApiKey|Bearer) +[!-~]+", setting.strip()):
-        return {"authorization": setting.strip()}
-    if ":" in setting:
-        return {"authorization": f"Basic {b64encode(setting.encode()).decode()}"}
-    raise InvalidInput('Credentials for the cluster must be "name:password", "ApiKey ..." or "Bearer ...".')
+        self._failover.close()
 
 
 def plain_media_type(header: str) -> str:
@@ -129,8 +137,8 @@ def cluster_errors() -> Iterator[None]:
         raise Unavailable(f"The cluster's reply could not be read: {type(error).__name__}") from error
 
 
-def _read(response: Response) -> Reply:
-    return Reply(response.status, response.headers, response.whole())
+def _read(response: BaseHTTPResponse) -> Reply:
+    return Reply(response.status, response.headers, response.read())
 
 
 def _explanation(body: bytes) -> tuple[str, str]:
@@ -145,7 +153,7 @@ def _explanation(body: bytes) -> tuple[str, str]:
 def _client(connection: Connection, credentials: Mapping[str, str]) -> Elasticsearch:
     """The official client, sending through `connection`, which picks the node and decides what to retry."""
 
-    class Node(BaseNode):
+    class Bridge(BaseNode):
         def perform_request(
             self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = None
         ) -> NodeApiResponse:
@@ -157,4 +165,4 @@ def _client(connection: Connection, credentials: Mapping[str, str]) -> Elasticse
             return NodeApiResponse(ApiResponseMeta(reply.status, "1.1", vouched, 0.0, self.config), reply.body)
 
     unused = NodeConfig("http", "localhost", 9200)
-    return Elasticsearch([unused], node_class=Node, headers=credentials, max_retries=0, meta_header=False)
+    return Elasticsearch([unused], node_class=Bridge, headers=credentials, max_retries=0, meta_header=False)

@@ -6,6 +6,8 @@ import subprocess
 import threading
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.error import URLError
+from urllib.request import urlopen
 
 import pytest
 from elasticsearch import ApiError
@@ -13,7 +15,7 @@ from elasticsearch.helpers import bulk, scan
 
 from perf.servers import free_port
 from perf.servers.packages import installed
-from reranker.cluster import nodes
+from reranker.cluster import node as node_module
 from reranker.cluster.connection import ClusterError, Connection, authorization
 from reranker.core.errors import InvalidInput, Unavailable
 from reranker.core.settings import Settings
@@ -122,12 +124,25 @@ def test_messages_never_hold_credentials():
         assert "secret" not in f"{caught.value} {caught.value.__context__}"
 
 
-def test_a_private_ca_is_trusted_only_when_set(start_node, tmp_path):
-    make = "req -x509 -new -noenc -keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([installed("openssl", "3") / "bin/openssl", *make.split()], cwd=tmp_path, check=True)
+def test_a_private_ca_is_trusted_only_when_set_even_if_it_has_no_key_usage(start_node, tmp_path, monkeypatch):
+    for made in (
+        "-keyout ca.key -out ca.pem -subj /CN=ca",
+        "-keyout key.pem -out node.pem -subj /CN=node -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1",
+    ):
+        command = f"req -x509 -new -noenc {made}".split()
+        subprocess.run([installed("openssl", "3") / "bin/openssl", *command], cwd=tmp_path, check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    context.load_cert_chain(tmp_path / "node.pem", tmp_path / "key.pem")
     node = start_node(tls=context)
+
+    def as_in_python_3_13(default=ssl.create_default_context, **options):
+        strict = default(**options)
+        strict.verify_flags |= ssl.VERIFY_X509_STRICT
+        return strict
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    with pytest.raises(URLError, match="key usage"):
+        urlopen(node.url, context=ssl.create_default_context(cafile=tmp_path / "ca.pem"))
     assert connect(node.url, cluster_ca=tmp_path / "ca.pem").call("GET", "/") == {"ok": True}
     with pytest.raises(Unavailable, match="cluster_ca"):
         connect(node.url).call("GET", "/")
@@ -165,7 +180,7 @@ def test_a_silent_cluster_is_left_alone_and_then_tried_again(start_node, monkeyp
             connection.call("GET", "/_search")
     assert [method for method, *_ in node.seen].count("GET") == 1
     node.fault = None
-    monkeypatch.setattr(nodes, "monotonic", lambda: float("inf"))
+    monkeypatch.setattr(node_module, "monotonic", lambda: float("inf"))
     assert connection.call("GET", "/", timeout=10) == {"ok": True}
 
 

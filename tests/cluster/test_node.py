@@ -76,6 +76,6 @@ def test_a_refusal_that_comes_before_the_end_of_the_upload_is_read(node):
 
 
 def test_a_target_is_quoted_only_where_it_must_be_and_repeated_headers_are_kept(node):
-    reply = node.client.send("GET", "/a%2Fb?q=größe x\r\n|*")
-    assert node.seen[0][1] == "/a%2Fb?q=gr%C3%B6%C3%9Fe%20x%0D%0A|*"
+    reply = node.client.send("GET", "/a%2Fb?q=größe x\r\n#*")
+    assert node.seen[0][1] == "/a%2Fb?q=gr%C3%B6%C3%9Fe%20x%0D%0A%23*"
     assert reply.headers.get_all("warning") == ["one", "two"]

@@ -50,7 +50,7 @@ class FrontEnd:
     def __init__(self, worker, connection):
         self.worker, self.index, self._connection = worker, worker.settings.index, connection
         self.sent = []  # What the worker has sent the cluster, look-ups aside: (method, target, body, headers).
-        nodes = worker.stores.engine.connection._nodes
+        nodes = worker.stores.engine.connection._failover
         request = nodes.request
 
         def recorded(method, target, body, headers, *rest, **options):

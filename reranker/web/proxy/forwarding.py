@@ -3,17 +3,16 @@
 import gzip
 from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
-from http.client import HTTPMessage
 from itertools import chain
 from time import perf_counter
 from wsgiref.types import WSGIEnvironment
 
 from flask import Response
+from urllib3 import HTTPHeaderDict
 from werkzeug.http import parse_accept_header
 from werkzeug.wsgi import get_content_length, get_input_stream
 
-from reranker.cluster.connection import Connection, Reply, plain_media_type
-from reranker.cluster.node import CHUNK_BYTES
+from reranker.cluster.connection import CHUNK_BYTES, Connection, Reply, plain_media_type
 from reranker.core.settings import Settings
 from reranker.web.access import CREDENTIAL_HEADERS
 from reranker.web.proxy.paths import requoted
@@ -97,7 +96,7 @@ class Forwarding:
             headers += ("Content-Encoding", "gzip"), ("Vary", "Accept-Encoding")
         return Relayed(body, reply.status, headers, direct_passthrough=True)
 
-    def _relayed(self, headers: HTTPMessage, dropped: frozenset[str], outcome: str | None) -> list[tuple[str, str]]:
+    def _relayed(self, headers: HTTPHeaderDict, dropped: frozenset[str], outcome: str | None) -> list[tuple[str, str]]:
         kept = [(name, value) for name, value in headers.items() if name.lower() not in dropped]
         if PRODUCT in headers:
             self._cluster.is_elasticsearch = True
