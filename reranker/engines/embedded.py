@@ -22,7 +22,7 @@ from reranker.engines.highlights import Highlighter
 from reranker.engines.sql_filters import Condition, field_rows
 from reranker.storage.sqlite import Database
 
-FORMAT = 1  # Raise it when the analyser or the derived tables change, and they are rebuilt from the sources.
+FORMAT = 2  # Raise it when the analyser or the derived tables change, and they are rebuilt from the sources.
 SHAPING_SETTINGS = ("language", "index", "collections", "id_field", "title_field", "body_field", "date_field")
 TITLE_BOOST = 2.0
 TITLE_LENGTH, FRAGMENT_LENGTH = 1_000, 200
@@ -175,7 +175,7 @@ class EmbeddedEngine:
 
     def _derive(self, db: sqlite3.Connection, row: int, hit: Hit) -> None:
         document = self.document(hit)
-        title, body = (" ".join(self._analyse(document[name])) for name in ("title", "body"))
+        title, body = (" ".join(map(_token, self._analyse.index_terms(document[name]))) for name in ("title", "body"))
         values = list(
             field_rows(hit["_source"] | {"_id": hit["_id"], "_index": hit["_index"]}, self._settings.body_field)
         )
@@ -202,9 +202,14 @@ def _create_tables(db: sqlite3.Connection) -> None:
         db.executescript(SCHEMA)
 
 
+def _token(term: str) -> str:
+    """SQLite folds case, so a stop word is told from a stem by a sign instead of by its capitals."""
+    return f"#{term}" if term.isupper() else term
+
+
 def _any_of(terms: Iterable[str]) -> str:
     """Quoted, so that none is read as an operator. A term never holds a quotation mark."""
-    return " OR ".join(f'"{term}"' for term in sorted(terms)) or '""'
+    return " OR ".join(f'"{_token(term)}"' for term in sorted(terms)) or '""'
 
 
 def _by_key(db: sqlite3.Connection, keys: Sequence[str], where: str, parameters: list[Any]) -> list[Hit]:

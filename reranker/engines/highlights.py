@@ -1,21 +1,24 @@
 """The embedded engine's highlights: escaped HTML, with matches in <em>."""
 
-import re
 from collections.abc import Iterator, Set
 from functools import lru_cache
 from html import escape
 
-from reranker.core.text import Analyser
+import regex
+
+from reranker.core.text import SIGNS, Analyser
 
 LEAD = 40  # Characters shown before the first match.
 SCANNED = 20_000  # How far into a text a match is looked for.
 
-_RUN = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0e4e]){1,200}(?:\+\+|#(?!\w))?")
+_RUN = regex.compile(
+    rf"(?:\.(?=net\b))?[\p{{L}}\p{{N}}][\p{{L}}\p{{N}}\p{{M}}\p{{Cf}}]{{0,200}}{SIGNS}", regex.IGNORECASE
+)
 
 
 class Highlighter:
     def __init__(self, analyser: Analyser) -> None:
-        self._terms = lru_cache(maxsize=50_000)(lambda run: tuple(analyser(run)))
+        self._terms = lru_cache(maxsize=50_000)(lambda run: frozenset(analyser.index_terms(run)))
 
     def fragment(self, text: str, terms: Set[str], length: int) -> str:
         """About `length` characters around the first match, or from the start if there is none."""
@@ -38,6 +41,11 @@ class Highlighter:
             found = self._terms(run[0])
             if terms.isdisjoint(found):
                 continue
-            # A run of several terms is Chinese, Japanese or Korean, where only the matching pairs are marked.
-            pairs = [at for at in range(*run.span()) if text[at : at + 2] in terms] if len(found) > 1 else []
-            yield from [(at, at + 2) for at in pairs] or [run.span()]
+            # A run of several terms is in a script without spaces, so only the matching parts are marked.
+            parts = sorted(
+                (at, at + len(term))
+                for term in (found & terms if len(found) > 1 else ())
+                for at in range(*run.span())
+                if text.startswith(term, at) and not term.isascii()
+            )
+            yield from parts or [run.span()]

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 import es_setup
-from es_setup.definitions import STEMMED
+from es_setup.analysis import STEMMED
 from reranker.core.settings import Settings
 from reranker.core.text import LANGUAGES
 
