@@ -1,8 +1,9 @@
 """Checks of Redis: that it can be written, whose installation it holds, and what it does when it is full."""
 
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
+
+from redis import RedisCluster
 
 from reranker.core.errors import Unavailable
 from reranker.core.settings import Settings
@@ -10,9 +11,7 @@ from reranker.doctor.findings import PROBE, Finding, Findings
 from reranker.service.shared_state import STATE
 from reranker.service.state import decode_state
 from reranker.storage.breaker import Breaker
-from reranker.storage.redis_cache import BULK_TIMEOUT, RedisCache
-from reranker.storage.redis_client import Command, RedisClient
-from reranker.storage.redis_url import RedisUrl, parse_redis_url
+from reranker.storage.redis_cache import BULK_TIMEOUT, GuardedClient, RedisCache
 
 FIX = (
     "Start Redis, or correct RERANKER_REDIS_URL. It must name a primary with memory to spare, "
@@ -30,31 +29,24 @@ def probe(settings: Settings) -> str | None:
 
 
 def memory(settings: Settings) -> Findings:
-    for node in _primaries(parse_redis_url(settings.redis_url or "")):
-        name = "Redis" if node.mode == "sentinel" else "{}:{}".format(*node.addresses[0])
-        try:
-            lines = _ask(node, ("INFO", "default")).decode().splitlines()
-        except Unavailable as error:
-            fix = "See that it is up, and allow this user INFO."
-            yield Finding("memory", "warning", f"Cannot learn the eviction policy of {name}: {error}", fix)
-        else:
-            yield _judge(name, dict(line.split(":", 1) for line in lines if ":" in line))
+    try:
+        with closing(GuardedClient(settings.redis_url or "", BULK_TIMEOUT, Breaker())) as client:
+            primaries = client.use(_primaries)
+    except Unavailable as error:
+        fix = "See that it is up, and allow this user INFO."
+        yield Finding("memory", "warning", f"Cannot learn the eviction policy of Redis: {error}", fix)
+    else:
+        yield from (_judge(name, info) for name, info in primaries)
 
 
-def _primaries(url: RedisUrl) -> list[RedisUrl]:
-    if url.mode != "cluster":
-        return [url]
-    owners = (owner for _, _, owner, *_ in _ask(url, ("CLUSTER", "SLOTS")))
-    addresses = {(host.decode() if host else url.addresses[0][0], port) for host, port, *_ in owners}
-    return [replace(url, mode="", addresses=[address]) for address in sorted(addresses)]
+def _primaries(client: Any) -> list[tuple[str, dict[str, Any]]]:
+    """Each primary's name and INFO."""
+    if isinstance(client, RedisCluster):
+        return sorted((node.name, client.get_redis_connection(node).info()) for node in client.get_primaries())
+    return [("Redis", client.info())]
 
 
-def _ask(url: RedisUrl, command: Command) -> Any:
-    with closing(RedisClient(url, BULK_TIMEOUT, Breaker())) as client:
-        return client.call([command])[0]
-
-
-def _judge(name: str, info: dict[str, str]) -> Finding:
+def _judge(name: str, info: dict[str, Any]) -> Finding:
     """It reads INFO rather than CONFIG, which managed services turn off."""
     used, limit, policy = int(info["used_memory"]), int(info.get("maxmemory", 0)), info.get("maxmemory_policy", "")
     detail = f"{name} uses {used / 2**20:,.0f} MB"

@@ -1,6 +1,5 @@
 """The embedded engine: SQLite's full-text index over our own analyser's terms, ranked by BM25."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,18 +8,19 @@ from math import log
 from typing import Any
 
 import msgspec
+from apsw import Connection
 
 from reranker.core.documents import Document, Hit, split_key
 from reranker.core.errors import InvalidInput, NotFound
 from reranker.core.events import MAX_HITS
 from reranker.core.settings import Settings
+from reranker.core.sqlite import Database
 from reranker.core.text import Analyser
 from reranker.engines.collections import Collections
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
 from reranker.engines.fields import Fields, as_text, lookup
 from reranker.engines.highlights import Highlighter
 from reranker.engines.sql_filters import Condition, field_rows
-from reranker.storage.sqlite import Database
 
 FORMAT = 2  # Raise it when the analyser or the derived tables change, and they are rebuilt from the sources.
 SHAPING_SETTINGS = ("language", "index", "collections", "id_field", "title_field", "body_field", "date_field")
@@ -153,10 +153,9 @@ class EmbeddedEngine:
         return Condition([*filters, *([] if access.filter is None else [access.filter])], self._settings.body_field)
 
     @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
+    def _reading(self) -> Iterator[Connection]:
         """One snapshot, built under our settings. Checked every time, since another process may have other ones."""
         with self._database.connection() as db, db:
-            db.execute("BEGIN")
             if self._is_up_to_date(db):
                 yield db
                 return
@@ -164,16 +163,16 @@ class EmbeddedEngine:
             self._bring_up_to_date(db)
             yield db
 
-    def _is_up_to_date(self, db: sqlite3.Connection) -> bool:
+    def _is_up_to_date(self, db: Connection) -> bool:
         return db.execute("SELECT settings FROM built").fetchall() == [(self._built_with,)]
 
-    def _bring_up_to_date(self, db: sqlite3.Connection) -> None:
+    def _bring_up_to_date(self, db: Connection) -> None:
         if not self._is_up_to_date(db):
             for row, *stored in db.execute("SELECT row, idx, id, source FROM sources"):
                 self._derive(db, row, _hit(*stored))
             db.execute("REPLACE INTO built (rowid, settings) VALUES (1, ?)", [self._built_with])
 
-    def _derive(self, db: sqlite3.Connection, row: int, hit: Hit) -> None:
+    def _derive(self, db: Connection, row: int, hit: Hit) -> None:
         document = self.document(hit)
         title, body = (" ".join(map(_token, self._analyse.index_terms(document[name]))) for name in ("title", "body"))
         values = list(
@@ -197,9 +196,9 @@ class EmbeddedEngine:
         return hits
 
 
-def _create_tables(db: sqlite3.Connection) -> None:
+def _create_tables(db: Connection) -> None:
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'built'").fetchall():
-        db.executescript(SCHEMA)
+        db.execute(SCHEMA)
 
 
 def _token(term: str) -> str:
@@ -212,16 +211,16 @@ def _any_of(terms: Iterable[str]) -> str:
     return " OR ".join(f'"{_token(term)}"' for term in sorted(terms)) or '""'
 
 
-def _by_key(db: sqlite3.Connection, keys: Sequence[str], where: str, parameters: list[Any]) -> list[Hit]:
+def _by_key(db: Connection, keys: Sequence[str], where: str, parameters: list[Any]) -> list[Hit]:
     rows = dict(
         db.execute(f"SELECT key, row FROM documents WHERE key {AMONG} AND {where}", [_json([*keys]), *parameters])
     )
     return _hits(db, [(rows[key], 0.0) for key in dict.fromkeys(keys) if key in rows])
 
 
-def _hits(db: sqlite3.Connection, scored: Iterable[tuple[int, float | None]]) -> list[Hit]:
+def _hits(db: Connection, scored: Iterable[tuple[int, float | None]]) -> list[Hit]:
     sql = "SELECT idx, id, source FROM sources WHERE row = ?"
-    return [_hit(*db.execute(sql, [row]).fetchone()) | {"_score": score} for row, score in scored]
+    return [_hit(*db.execute(sql, [row]).get) | {"_score": score} for row, score in scored]
 
 
 def _hit(index: str, id: str, source: bytes) -> Hit:

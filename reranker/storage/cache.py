@@ -30,4 +30,7 @@ class Cache(Protocol):
 
     def unload(self, generation: str) -> None: ...
 
+    def scrub(self) -> None:
+        """Destroy what is left of values that were replaced or deleted, and of loads that died."""
+
     def close(self) -> None: ...

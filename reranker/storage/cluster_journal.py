@@ -81,10 +81,11 @@ class ClusterJournal:
             for id in self._ids([_any_of("search", keys), _not({"exists": {"field": "person"}})])
         ]
         # Their own go last: if this fails part way, those are how the next attempt finds the rest.
-        return sum(
-            self._write(("index", {"_id": id}, {"kind": "x"}) for id in ids)
-            for ids in (unsigned, [hit["_id"] for hit in own])
-        )
+        return self._overwrite(unsigned) + self._overwrite(hit["_id"] for hit in own)
+
+    def erase_profiles(self, user: str, entries: Collection[TaskProfile]) -> None:
+        hits = self._index.search([_any_of("person", [pseudonym(user)]), _of_kind(TaskProfile)])
+        self._overwrite([hit["_id"] for hit in hits if decode_event(hit["_source"]["json"]) in entries])
 
     def expire(self, before: datetime) -> int:
         return self._delete([_of_kind(Search, Visit), _time("lt", in_utc(before).timestamp())])
@@ -130,6 +131,10 @@ class ClusterJournal:
         self._write([("delete", {"_id": _manifest_id(id)}, None)])
         self._delete_chunks(manifest)
 
+    def scrub(self) -> None:
+        """A save that is still going looks the same, and is spoiled. After an erasure it was outdated anyway."""
+        self._delete_abandoned_chunks(before=time.time())
+
     def close(self) -> None:
         self._connection.close()
 
@@ -143,6 +148,9 @@ class ClusterJournal:
     def _write(self, actions: Iterable[Action]) -> int:
         return sum(map(self._index.write, batched(actions, BATCH)))
 
+    def _overwrite(self, ids: Iterable[str]) -> int:
+        return self._write(("index", {"_id": id}, {"kind": "x"}) for id in ids)
+
     def _delete(self, filters: list[Json]) -> int:
         return self._write(("delete", {"_id": id}, None) for id in self._ids(filters))
 
@@ -155,11 +163,13 @@ class ClusterJournal:
 
     def _delete_chunks(self, manifest: Json | None) -> None:
         """Those of a manifest that is gone, and any that were abandoned."""
-        chunk = _any_of("kind", ["chunk"])
         if manifest:
-            self._delete([chunk, _any_of("save", [manifest["save"]])])
+            self._delete([_any_of("kind", ["chunk"]), _any_of("save", [manifest["save"]])])
+        self._delete_abandoned_chunks(before=time.time() - ABANDONED_AFTER)
+
+    def _delete_abandoned_chunks(self, before: float) -> None:
         in_use = _any_of("save", [kept["save"] for kept in self._manifests()])
-        self._delete([chunk, _not(in_use), _time("lt", time.time() - ABANDONED_AFTER)])
+        self._delete([_any_of("kind", ["chunk"]), _not(in_use), _time("lt", before)])
 
 
 def _key(text: str) -> str:

@@ -1,21 +1,26 @@
 """Files in the data folder: private to their owner, and never seen half written."""
 
+import fcntl
 import os
 import secrets
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-ABANDONED_AFTER = 3600.0  # Seconds without a write, after which a draft's writer is taken to be dead.
+from reranker.core.files import make_private
 
 
-def make_private(folder: Path) -> None:
-    """Create a folder and its missing parents. One that exists keeps the mode that its owner gave it."""
-    if not folder.exists():
-        make_private(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep out the other threads and processes that lock this folder."""
+    make_private(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def flush(path: Path) -> None:
@@ -41,23 +46,26 @@ class GenerationFiles:
 
     def delete(self, id: str) -> None:
         self.path(id).unlink(missing_ok=True)
-        self._remove_abandoned_drafts()
 
     @contextmanager
     def draft(self, id: str) -> Iterator[Path]:
-        """An empty file to write to, which becomes the generation's if the block succeeds."""
-        make_private(self.folder)
-        self._remove_abandoned_drafts()
+        """Give an empty file to write to, which becomes the generation's if the block succeeds."""
+        self.remove_abandoned_drafts()
         draft = self.folder / f"{secrets.token_hex(8)}.draft"
+        with locked(self.folder):
+            descriptor = os.open(draft, os.O_CREAT | os.O_RDONLY, 0o600)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)  # It ends with this process, however that ends.
         try:
-            draft.touch(mode=0o600)
             yield draft
             draft.replace(self.path(id))
         finally:
             draft.unlink(missing_ok=True)
+            os.close(descriptor)
 
-    def _remove_abandoned_drafts(self) -> None:
-        for draft in self.folder.glob("*.draft"):
-            with suppress(FileNotFoundError):
-                if draft.stat().st_mtime < time.time() - ABANDONED_AFTER:
+    def remove_abandoned_drafts(self) -> None:
+        """Remove the drafts whose writers have died."""
+        with locked(self.folder):
+            for draft in self.folder.glob("*.draft"):
+                with suppress(FileNotFoundError, BlockingIOError), draft.open() as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     draft.unlink()

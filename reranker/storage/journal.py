@@ -22,7 +22,8 @@ class Journal(Protocol):
     def append(self, events: Iterable[Event]) -> int:
         """Seal and store events, and say how many had a new fingerprint.
 
-        On return they survive a crash and every reader sees them.
+        On return they survive a crash and every reader sees them. Other writers wait meanwhile, so a long stream
+        should come in batches.
         """
 
     def events(
@@ -49,6 +50,9 @@ class Journal(Protocol):
         The fingerprints stay, so that appending the same events again stores nothing.
         """
 
+    def erase_profiles(self, user: str, entries: Collection[TaskProfile]) -> None:
+        """Destroy these entries of a person's task profiles. Their fingerprints stay too."""
+
     def expire(self, before: datetime) -> int:
         """Destroy searches and visits older than a time."""
 
@@ -67,5 +71,8 @@ class Journal(Protocol):
         """Ids in sorted order."""
 
     def delete_generation(self, id: str) -> None: ...
+
+    def scrub(self) -> None:
+        """Destroy what is left of generations whose save died."""
 
     def close(self) -> None: ...

@@ -1,20 +1,25 @@
 """The cache in Redis or Valkey. A generation is one hash, so that it appears, is evicted and is dropped whole."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from math import ceil
+from typing import Any
+
+from redis import AuthenticationError, RedisError, ResponseError
+from redis.exceptions import RedisClusterException
 
 from reranker.core.batches import batched
 from reranker.core.errors import Unavailable
 from reranker.storage.breaker import Breaker
-from reranker.storage.redis_client import Command, RedisClient
-from reranker.storage.redis_url import parse_redis_url
+from reranker.storage.redis_connect import Client, connector
+
+Command = tuple[Any, ...]
 
 BULK_TIMEOUT = 5.0
 BULK_SIZE = 500  # Keys or records at a time: Redis serves no one else while it runs a command.
-DRAFT_SECONDS = 600  # How long a load that has died outlives its last batch.
+DRAFT_SECONDS = 60  # How long a load that has died outlives its last batch.
 
 SWAP = """
 if redis.call('GET', KEYS[1]) ~= (ARGV[1] == '1' and ARGV[2]) then return 0 end
@@ -41,11 +46,51 @@ return 1
 """
 
 
+class GuardedClient:
+    """A client that is made on first use, stands behind a circuit breaker, and fails as `Unavailable`."""
+
+    def __init__(self, url: str, timeout: float, breaker: Breaker) -> None:
+        self._connect, self._breaker = connector(url, timeout), breaker
+        self._client: Client | None = None
+
+    def call(self, commands: Sequence[Command]) -> list[Any]:
+        """Send commands in one round trip. The keys of any one command must share a slot."""
+
+        def send(client: Any) -> list[Any]:
+            if len(commands) == 1:
+                return [client.execute_command(*commands[0])]
+            pipeline = client.pipeline(transaction=False)
+            for command in commands:
+                pipeline.execute_command(*command)
+            return list(pipeline.execute())
+
+        return self.use(send)
+
+    def use(self, action: Callable[[Any], list[Any]]) -> list[Any]:
+        self._breaker.check()
+        try:
+            self._client = client = self._client or self._connect()
+            replies = action(client)
+        except (ResponseError, AuthenticationError) as error:
+            self._breaker.succeeded()
+            # Only the kind of error is told, since Redis may quote a command's arguments.
+            raise Unavailable(f"Redis refused a command ({error.status_code or type(error).__name__})") from None
+        except (RedisError, RedisClusterException, OSError) as error:
+            raise self._breaker.failed(f"Redis is not answering: {error}") from error
+        self._breaker.succeeded()
+        return replies
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+
 class RedisCache:
     def __init__(self, url: str, prefix: str, timeout: float) -> None:
-        parsed, breaker = parse_redis_url(url), Breaker()
-        self._quick = RedisClient(parsed, timeout, breaker)
-        self._bulk = RedisClient(parsed, max(timeout, BULK_TIMEOUT), breaker)
+        breaker = Breaker()
+        self._quick = GuardedClient(url, timeout, breaker)
+        self._bulk = GuardedClient(url, max(timeout, BULK_TIMEOUT), breaker)
         self._value = f"{prefix}:value:"
         # The braces put the list, the drafts and the generations in one slot of a Cluster, as renaming requires.
         self._list = f"{prefix}:{{generations}}"
@@ -89,6 +134,9 @@ class RedisCache:
 
     def unload(self, generation: str) -> None:
         self._bulk.call([("UNLINK", self._generation + generation), ("SREM", self._list, generation)])
+
+    def scrub(self) -> None:
+        """Redis keeps no old values, and a dead load expires by itself."""
 
     def close(self) -> None:
         self._quick.close()

@@ -1,18 +1,24 @@
-"""The journal as one SQLite file in the data folder, with the generations in files beside it."""
+"""The journal as one SQLite file in the data folder, with the generations in files beside it.
+
+When SQLite moves a row to another page, it can leave a copy in the free space, out of an erasure's reach. It moves rows
+only to fill the room that a deletion leaves. So an event is destroyed by overwriting it in place, and rows are deleted
+only where all their neighbours are blank.
+"""
 
 import secrets
-import sqlite3
 import struct
+import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
-from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import apsw
 import msgspec
 
 from reranker.core.batches import batched
@@ -27,9 +33,9 @@ from reranker.core.events import (
     in_utc,
     seal,
 )
+from reranker.core.sqlite import Database, failing_as_unavailable, writing
 from reranker.storage.files import GenerationFiles, flush
 from reranker.storage.journal_format import FORMAT, KINDS, check_format, user_and_search
-from reranker.storage.sqlite import Database, error_code, failing_as_unavailable, padded
 
 APPLICATION_ID = int.from_bytes(b"Rrnk")
 CHOICE = "kind IN ('p', 'c', 'e')"  # See KINDS.
@@ -46,9 +52,13 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 NOBODY = 1 << 62  # As `person`. Every key has this bit set, so that all take the same room in a row.
-BATCH = 256  # Rows in one statement. Each call into SQLite gives up the GIL, and must queue to get it back.
-NO_ROW = (None,) * 6  # Padding, which INSERT OR IGNORE drops for want of a search.
-SMALL_CACHE, LARGE_CACHE = "PRAGMA cache_size = -2000", "PRAGMA cache_size = -1000000"  # In kilobytes.
+BY_TIME = "CREATE INDEX IF NOT EXISTS by_time ON events (time)"
+DESTROY = f"UPDATE events SET kind = 'x', person = {NOBODY}, body = zeroblob(length(body))"
+BLANK = f"{DESTROY}, fingerprint = NULL, time = NULL"  # Nothing of the event is wanted, not even its fingerprint.
+
+ROWS_PER_STATEMENT = 256  # Each call into SQLite gives up the GIL, and must queue to get it back.
+EXPIRY_BATCH, EXPIRY_PAUSE = 1_000, 0.005  # Rows in a transaction, and the seconds left to other writers after it.
+MARGIN = 200  # Rows: more than the three pages that one deletion rearranges can hold.
 READERS_PATIENCE = 60.0  # Seconds that an erasure waits for readers of the old pages.
 
 CHUNK_HEADER = struct.Struct("<QI")  # Length and CRC-32.
@@ -62,35 +72,26 @@ class SqliteJournal:
         try:
             self.identity: str = self._database.query("SELECT identity FROM journal")[0][0]
         except Unavailable as error:
-            if error_code(error) == sqlite3.SQLITE_NOTADB:
+            if isinstance(error.__cause__, apsw.NotADBError):
                 raise self._not_ours() from error
             raise
 
     def append(self, events: Iterable[Event]) -> int:
         now = datetime.now(UTC)
-        stored = 0
+        rows = [_row(*seal(event, now)) for event in events]  # Made first, to hold the lock only while writing.
+        if not rows:
+            return 0
         with self._database.transaction() as connection:
-            number = 0
-            try:
-                for number, batch in enumerate(batched(events, BATCH)):
-                    if number == 4:  # An import: its indices must stay in memory, or each row would cost a write.
-                        connection.execute(LARGE_CACHE)
-                    stored += _insert(connection, batch, now)
-                connection.commit()
-            finally:
-                if number >= 4:
-                    connection.execute(SMALL_CACHE)
-        return stored
+            return _insert(connection, rows)
 
     def events(
         self, since: datetime | None = None, kind: type[Event] | None = None, until: datetime | None = None
     ) -> Iterator[Event]:
-        start = in_utc(since).timestamp() if since else -inf
-        end = in_utc(until).timestamp() if until else inf
-        sql = "SELECT body FROM events WHERE kind != 'x' AND time >= ? AND time < ? AND kind = coalesce(?, kind)"
-        parameters = start, end, KINDS[kind] if kind else None
-        with self._database.connection() as connection, closing(connection.execute(sql, parameters)) as rows:
-            for (body,) in rows:
+        bounds = {side: in_utc(bound).timestamp() for side, bound in ((">=", since), ("<", until)) if bound}
+        sql = "SELECT body FROM events WHERE kind != 'x' AND kind = coalesce(?, kind)"
+        sql += "".join(f" AND time {side} ?" for side in bounds)  # Without bounds, a scan beats the index.
+        with self._database.connection() as connection, closing(connection.cursor()) as rows:
+            for (body,) in rows.execute(sql, [KINDS[kind] if kind else None, *bounds.values()]):
                 yield decode_event(body)
 
     def count(self, since: datetime, until: datetime) -> int:
@@ -111,30 +112,39 @@ class SqliteJournal:
         return self._select(CHOICE)
 
     def erase(self, user: str, until: float = inf, searches: Collection[str] = ()) -> int:
-        # Rows are overwritten at their own length. A row that moves can leave a copy in the free space of its page.
         with self._database.transaction() as connection:
-            erased = connection.execute(
-                """UPDATE events SET kind = 'x', person = ?2, body = zeroblob(length(body)) WHERE rowid IN (
-                    SELECT rowid FROM events WHERE person = ?1 AND kind IN ('s', 'v', 'p') AND time <= ?3 UNION ALL
+            connection.execute(
+                f"""{DESTROY} WHERE rowid IN (
+                    SELECT rowid FROM events INDEXED BY by_person
+                    WHERE person = ?1 AND kind IN ('s', 'v', 'p') AND time <= ?2 UNION ALL
                     SELECT rowid FROM events INDEXED BY by_search
-                    WHERE person = ?2 AND kind IN ('s', 'v') AND search IN (
-                        SELECT search FROM events WHERE person = ?1 AND kind = 's' AND time <= ?3 UNION ALL
-                        SELECT value FROM json_each(?4)))""",
-                (_key(user), NOBODY, until, _keys(searches)),
-            ).rowcount
-        [(moves,)] = self._database.query("SELECT rows_moved FROM journal")
-        if moves:  # Expiry has moved rows, so only a rewrite is sure to remove every copy.
-            self._database.query("VACUUM")
-            self._database.query("UPDATE journal SET rows_moved = 0 WHERE rows_moved = ?", (moves,))
+                    WHERE person = {NOBODY} AND kind IN ('s', 'v') AND search IN (
+                        SELECT search FROM events WHERE person = ?1 AND kind = 's' AND time <= ?2 UNION ALL
+                        SELECT value FROM json_each(?3)))""",
+                (_key(user), until, _keys(searches)),
+            )
+            erased = connection.changes()
         if not self._database.empty_log(READERS_PATIENCE):
             raise Unavailable("The events are erased, but a long read keeps old copies on the disk. Erase again.")
         return erased
 
-    def expire(self, before: datetime) -> int:
+    def erase_profiles(self, user: str, entries: Collection[TaskProfile]) -> None:
         with self._database.transaction() as connection:
-            sql = "DELETE FROM events WHERE kind IN ('s', 'v') AND time < ?"
-            expired = connection.execute(sql, (in_utc(before).timestamp(),)).rowcount
-            connection.execute("UPDATE journal SET rows_moved = rows_moved + ?", (expired,))
+            rows = connection.execute("SELECT rowid, body FROM events WHERE person = ? AND kind = 'p'", [_key(user)])
+            chosen = [(rowid,) for rowid, body in rows if decode_event(body) in entries]
+            connection.executemany(f"{DESTROY} WHERE rowid = ?", chosen)
+        self._database.empty_log(patience=1)  # If a long read outlasts that, later writes overwrite the log.
+
+    def expire(self, before: datetime) -> int:
+        sql = f"{BLANK} WHERE rowid IN (SELECT rowid FROM events WHERE time < ? AND kind IN ('s', 'v') LIMIT ?)"
+        expired, blanked = 0, EXPIRY_BATCH
+        while blanked == EXPIRY_BATCH:
+            with self._database.transaction() as connection:
+                connection.execute(sql, (in_utc(before).timestamp(), EXPIRY_BATCH))
+                expired += (blanked := connection.changes())
+            time.sleep(EXPIRY_PAUSE)
+        while self._reclaim():
+            time.sleep(EXPIRY_PAUSE)
         return expired
 
     def get(self, name: str) -> bytes | None:
@@ -144,7 +154,8 @@ class SqliteJournal:
     def swap(self, name: str, old: bytes | None, new: bytes) -> bool:
         with self._database.transaction() as connection:
             sql = "INSERT OR REPLACE INTO named SELECT ?1, ?3 WHERE (SELECT value FROM named WHERE name = ?1) IS ?2"
-            return connection.execute(sql, (name, old, new)).rowcount == 1
+            connection.execute(sql, (name, old, new))
+            return connection.changes() == 1
 
     def save_generation(self, id: str, chunks: Iterable[bytes]) -> None:
         folder = self._generations.folder
@@ -175,17 +186,34 @@ class SqliteJournal:
         with failing_as_unavailable(self._generations.folder):
             self._generations.delete(id)
 
+    def scrub(self) -> None:
+        with failing_as_unavailable(self._generations.folder):
+            self._generations.remove_abandoned_drafts()
+
     def close(self) -> None:
         self._database.close()
 
-    def _select(self, condition: str, parameters: Sequence[object] = ()) -> list[Any]:
+    def _reclaim(self) -> bool:
+        """Free the room of the first rows, if most are blank. The others are first written again at the end."""
+        with self._database.transaction() as connection:
+            sql = "SELECT rowid, fingerprint IS NULL FROM events ORDER BY rowid LIMIT ?"
+            first: list[Any] = connection.execute(sql, [EXPIRY_BATCH]).fetchall()
+            if sum(blank for _, blank in first) < (EXPIRY_BATCH + MARGIN) / 2:
+                return False
+            among = "WHERE rowid <= ? AND fingerprint IS NOT NULL"
+            kept = connection.execute(f"SELECT * FROM events {among}", [first[-1][0]]).fetchall()
+            connection.execute(f"{BLANK} {among}", [first[-1][0]])
+            connection.execute("DELETE FROM events WHERE rowid < ?", [first[-MARGIN][0]])
+            _insert(connection, kept)
+            return True
+
+    def _select(self, condition: str, parameters: Sequence[Any] = ()) -> list[Any]:
         rows = self._database.query(f"SELECT body FROM events WHERE {condition}", parameters)
         return [decode_event(body) for (body,) in rows]
 
-    def _prepare(self, connection: sqlite3.Connection) -> None:
+    def _prepare(self, connection: apsw.Connection) -> None:
         if not any(_marks(connection)):
-            with connection:
-                connection.execute("BEGIN IMMEDIATE")
+            with writing(connection):
                 if not any(_marks(connection)):  # Another process may have got there first.
                     for statement in SCHEMA:
                         connection.execute(statement)
@@ -194,15 +222,18 @@ class SqliteJournal:
         if application != APPLICATION_ID:
             raise self._not_ours()
         check_format(version, str(self._database.path))
+        if connection.execute("SELECT rows_moved FROM journal").get:  # By the expiry of release 0.1.
+            connection.execute("VACUUM; UPDATE journal SET rows_moved = 0")
+        connection.execute(BY_TIME)  # Not in SCHEMA, so that the journals of release 0.1 get it too.
 
     def _not_ours(self) -> Conflict:
         return Conflict(f"{self._database.path} is not a reranker journal. Move it, or set another `data_dir`.")
 
 
-def _marks(connection: sqlite3.Connection) -> list[int]:
+def _marks(connection: apsw.Connection) -> list[int]:
     """Whose file it is, its format, and how often its schema has changed: all zero in a new one."""
     sql = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
-    return list(connection.execute(sql).fetchall()[0])
+    return list(connection.execute(sql).get)
 
 
 def _key(text: str) -> int:
@@ -213,26 +244,19 @@ def _keys(texts: Iterable[str]) -> str:
     return msgspec.json.encode([_key(text) for text in texts]).decode()
 
 
-def _insert(connection: sqlite3.Connection, events: list[Event], now: datetime) -> int:
-    cells: list[object] = []
-    for unsealed in events:
-        fingerprint, event, content = seal(unsealed, now)
-        user, search = user_and_search(event)
-        cells += (
-            _key(search or fingerprint),
-            int(fingerprint[:15], 16),
-            _key(user) if user else NOBODY,
-            KINDS[type(event)],
-            event.timestamp,
-            bytearray(content),  # sqlite3 looks for an adapter for bytes, which costs more than a copy.
-        )
-    rows = padded(len(events))
-    return connection.execute(_insert_statement(rows), [*cells, *NO_ROW * (rows - len(events))]).rowcount
+def _row(fingerprint: str, event: Event, content: bytes) -> tuple[Any, ...]:
+    user, search = user_and_search(event)
+    person = _key(user) if user else NOBODY
+    return _key(search or fingerprint), int(fingerprint[:15], 16), person, KINDS[type(event)], event.timestamp, content
 
 
-@lru_cache
-def _insert_statement(rows: int) -> str:
-    return "INSERT OR IGNORE INTO events VALUES " + ",".join(["(?,?,?,?,?,?)"] * rows)
+def _insert(connection: apsw.Connection, rows: Sequence[tuple[Any, ...]]) -> int:
+    """Returns how many rows were new."""
+    before = connection.total_changes()
+    for batch in batched(rows, ROWS_PER_STATEMENT):
+        places = ",".join(["(?,?,?,?,?,?)"] * len(batch))
+        connection.execute(f"INSERT OR IGNORE INTO events VALUES {places}", list(chain.from_iterable(batch)))
+    return connection.total_changes() - before
 
 
 def _read_chunks(file: BinaryIO, path: Path) -> Iterator[bytes]:

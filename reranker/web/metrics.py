@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
-from reranker.storage.files import make_private
+from reranker.core.files import make_private
 
 # What a route notes in the WSGI environment. A load test can also mark any request with this header itself.
 OUTCOME, SYNTHETIC = "reranker.outcome", "HTTP_X_RERANKER_SYNTHETIC"

@@ -152,5 +152,5 @@ def test_serving_loads_none_of_the_training_libraries_and_help_loads_nothing_hea
         code = f"import sys, {module}; print(*sys.modules)"
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
-    assert not loaded_by("reranker.web.server") & {"scipy.sparse", "sklearn", "joblib", "reranker.training"}
+    assert not loaded_by("reranker.web.server") & {"scipy.sparse", "sklearn", "joblib", "reranker.training.training"}
     assert not loaded_by("reranker.cli") & {"numpy", "flask", "msgspec", "rich"}

@@ -1,8 +1,9 @@
 """The documented way back from a backup."""
 
 import re
-import sqlite3
 from contextlib import closing
+
+import apsw
 
 from reranker.core.events import decode_event, encode_event
 from reranker.service.feedback.exporting import exported_events
@@ -17,10 +18,11 @@ def test_a_backup_of_a_running_journal_restores_and_later_choices_still_hold(sta
     live.train()
     folder.mkdir()
     with (
-        closing(sqlite3.connect(live.settings.data_dir / "journal.sqlite")) as journal,
-        closing(sqlite3.connect(folder / "journal.sqlite")) as backup,
+        closing(apsw.Connection(str(live.settings.data_dir / "journal.sqlite"))) as journal,
+        closing(apsw.Connection(str(folder / "journal.sqlite"))) as backup,
+        backup.backup("main", journal, "main") as copying,
     ):
-        journal.backup(backup)
+        copying.step()
     live.service.close()
     people.forget(live.stores, "ana")
     people.set_consent(live.stores, "p0", opted_out=True)

@@ -1,10 +1,10 @@
 """Feedback is never lost, and counts once."""
 
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from datetime import timedelta
 
+import apsw
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -171,7 +171,7 @@ def test_a_journal_that_is_held_up_ties_down_only_so_many_threads(start, monkeyp
     monkeypatch.setattr(recording, "MOST_WRITERS", 2)
     worker = start()
     with (
-        closing(sqlite3.connect(worker.settings.data_dir / "journal.sqlite")) as importer,
+        closing(apsw.Connection(str(worker.settings.data_dir / "journal.sqlite"))) as importer,
         ThreadPoolExecutor(3) as pool,
     ):
         importer.execute("BEGIN IMMEDIATE")
@@ -179,5 +179,5 @@ def test_a_journal_that_is_held_up_ties_down_only_so_many_threads(start, monkeyp
         posts = [pool.submit(each.post, "/_rerank/events", json=reading("ana", "d4")) for each in clients]
         assert next(as_completed(posts)).result().headers["Retry-After"] == "1"
         assert worker.rerank()["reason"] == "no_evidence"
-        importer.rollback()
+        importer.execute("ROLLBACK")
     assert sorted(post.result().status_code for post in posts) == [200, 200, 503]

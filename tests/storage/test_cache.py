@@ -1,11 +1,11 @@
 """What every cache promises."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
 
+from perf.servers import wait_until
 from reranker.core.settings import Settings
 from reranker.storage import open_cache
 
@@ -59,12 +59,14 @@ def test_each_key_has_a_value_and_a_record_of_its_own(cache, keys):
 
 
 def test_values_and_locks_expire(cache):
-    cache.put({"brief": b"1", "renewed": b"1", "swapped": b"1"}, 0.3)
+    cache.put({"brief": b"1", "renewed": b"1", "swapped": b"1"}, 60)
     cache.put({"renewed": b"2"})
     assert cache.swap("swapped", b"1", b"2", 60)
-    assert cache.swap("lock", None, b"mine", 0.3)
+    assert cache.swap("lock", None, b"mine", 60)
     assert not cache.swap("lock", None, b"yours", 60)
-    time.sleep(0.35)
+    cache.put({"brief": b"1"}, 0.001)
+    assert cache.swap("lock", b"mine", b"mine", 0.001)
+    wait_until(lambda: cache.read(["lock"])[0] == [None])
     assert cache.read(["brief", "renewed", "swapped"])[0] == [None, b"2", b"2"]
     assert not cache.swap("lock", b"mine", b"still mine")
     assert cache.swap("lock", None, b"yours")

@@ -197,3 +197,11 @@ def test_an_erasure_can_stop_at_a_time_and_take_searches_without_a_user(journal)
     journal.append([*EVENTS, nameless, other])
     assert journal.erase("ana", until=at(1).timestamp(), searches=["s2", "s3"]) == 4
     assert in_any_order(journal.events()) == in_any_order([*EVENTS[3:], other])
+
+
+def test_an_erased_profile_entry_does_not_come_back(journal):
+    other = TaskProfile(time=at(6), user="ana", name="audit")
+    journal.append([PROFILE, other])
+    journal.erase_profiles("ana", [PROFILE])
+    assert journal.append([PROFILE]) == 0
+    assert journal.choices() == journal.of_user("ana") == [other]

@@ -10,7 +10,7 @@ from redis.crc import key_slot
 from perf import servers
 from reranker.core.errors import InvalidInput, Unavailable
 from reranker.storage.redis_cache import RedisCache
-from reranker.storage.redis_url import parse_redis_url
+from reranker.storage.redis_connect import connector
 
 
 def opened(url, prefix="ours", timeout=2):
@@ -118,6 +118,8 @@ def test_tls_needs_a_certificate_that_is_trusted(tmp_path):
     with servers.redis_server(*lines):
         with opened(f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}") as cache:
             assert works(cache)
+        with opened(f"rediss://127.0.0.1:{port}?ssl_cert_reqs=none") as cache:
+            assert works(cache)
         with opened(f"rediss://127.0.0.1:{port}") as cache, pytest.raises(Unavailable, match="certificate"):
             cache.read(["a"])
 
@@ -155,10 +157,21 @@ def test_a_key_is_followed_while_its_slot_moves(redis_nodes, redis_cluster_url, 
 
 
 def test_a_url_names_several_servers():
-    url = parse_redis_url("rediss+sentinel://me:p%40ss@a,[::1]:5/main/2?sentinel_password=other&ssl_ca_certs=ca.pem")
-    assert (url.mode, url.tls, url.addresses, url.service) == ("sentinel", True, [("a", 26379), ("::1", 5)], "main")
-    assert url.options == {"username": "me", "password": "p@ss", "db": 2, "ssl_ca_certs": "ca.pem"}
-    assert url.sentinel_options == {"username": None, "password": "other", "ssl_ca_certs": "ca.pem"}
+    client = connector("rediss+sentinel://me:p%40ss@a,[::1]:5/main/2?sentinel_password=other&ssl_ca_certs=ca.pem", 1)()
+    pool = client.connection_pool
+    sentinels = [each.get_connection_kwargs() for each in pool.sentinel_manager.sentinels]
+    assert (pool.service_name, pool.connection_class.__name__) == ("main", "SentinelManagedSSLConnection")
+    assert [(each["host"], each["port"]) for each in sentinels] == [("a", 26379), ("::1", 5)]
+    assert pool.connection_kwargs.items() >= {"username": "me", "password": "p@ss", "db": 2}.items()
+    assert sentinels[0].items() >= {"username": None, "password": "other", "ssl_ca_certs": "ca.pem"}.items()
+
+
+def test_the_url_forms_of_redis_py_are_accepted(tmp_path):
+    with servers.redis_server(f"unixsocket {tmp_path}/redis.sock") as server:
+        with opened(f"unix://{tmp_path}/redis.sock?db=1") as cache:
+            assert works(cache)
+        with opened(f"redis://127.0.0.1:{server.port}?db=1") as cache:
+            assert cache.read(["a"])[0] == [b"1"]
 
 
 @pytest.mark.parametrize(
@@ -180,5 +193,5 @@ def test_a_url_names_several_servers():
 )
 def test_a_bad_url_is_refused_without_being_repeated(url):
     with pytest.raises(InvalidInput, match="redis_url") as caught:
-        parse_redis_url(url)
+        connector(url, 1)
     assert "s3cret" not in "".join(traceback.format_exception(caught.value))

@@ -1,13 +1,12 @@
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
 from contextlib import closing
 
+import apsw
 import pytest
 
-from reranker.core.errors import Conflict
 from reranker.storage import sqlite_cache
 from reranker.storage.sqlite_cache import SqliteCache
 
@@ -48,6 +47,7 @@ def test_processes_go_on_together_when_files_are_deleted(tmp_path, cache, echo, 
     assert cache.read(["reply"])[0] == [b"before"]
     for path in list(tmp_path.glob(lost)):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+    time.sleep(sqlite_cache.CHECK_SECONDS)
     if first == "the other":
         echo()
     cache.put({"message": b"after"})
@@ -59,7 +59,7 @@ def test_processes_go_on_together_when_files_are_deleted(tmp_path, cache, echo, 
 @pytest.mark.parametrize("running", [True, False])
 def test_corrupt_values_are_replaced(tmp_path, cache, echo, running):
     cache.put({"message": b"before"})
-    cache.delete([])  # Which empties the log into the file.
+    cache.scrub()  # Which empties the log into the file.
     if not running:
         cache.close()
     [path] = tmp_path.glob("cache/*.sqlite")
@@ -82,11 +82,12 @@ def test_a_corrupt_generation_is_dropped_so_that_it_can_be_loaded_again(tmp_path
 
 def test_expired_values_are_removed(tmp_path, cache, monkeypatch):
     monkeypatch.setattr(sqlite_cache, "SWEEP_SECONDS", 0)
-    cache.put({f"pin{n}": b"x" for n in range(1_200)}, 0.01)
-    time.sleep(0.02)
+    cache.put({f"pin{n}": b"x" for n in range(1_200)}, 60)
+    tomorrow = time.time() + 86_400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
     for _ in range(3):
         cache.put({"lasting": b"x"})
-    with closing(sqlite3.connect(*tmp_path.glob("cache/*.sqlite"))) as connection:
+    with closing(apsw.Connection(str(*tmp_path.glob("cache/*.sqlite")))) as connection:
         assert connection.execute("SELECT key FROM entries").fetchall() == [("lasting",)]
 
 
@@ -94,9 +95,3 @@ def test_its_files_are_private(tmp_path, cache):
     cache.put({"a": b"1"})
     cache.load("g", [])
     assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")) == [0o600] * 4 + [0o700]
-
-
-def test_a_sqlite_that_would_cut_values_short_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
-    with pytest.raises(Conflict, match=r"SQLite 3\.37 or later"):
-        SqliteCache(tmp_path)

@@ -1,21 +1,20 @@
 import shutil
-import sqlite3
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 from typing import get_args
 
+import apsw
 import pytest
 
 from reranker.core.errors import Conflict, Unavailable
 from reranker.core.events import Consent, Event, Search, Visit, decode_event
+from reranker.core.sqlite import MAX_IDLE
 from reranker.storage import sqlite_journal
-from reranker.storage.sqlite import MAX_IDLE
 from reranker.storage.sqlite_journal import SqliteJournal
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -61,8 +60,8 @@ def test_a_journal_of_the_first_format_opens_whole(tmp_path):
 def test_a_file_that_we_cannot_read_is_refused_untouched(tmp_path, make, message):
     path = tmp_path / "journal.sqlite"
     if make:
-        with closing(sqlite3.connect(path)) as connection:
-            connection.executescript(make)
+        with closing(apsw.Connection(str(path))) as connection:
+            connection.execute(make).fetchall()
     else:
         path.write_text("Somebody's notes.\n" * 100)
     before = contents(tmp_path), path.stat().st_mode
@@ -128,9 +127,9 @@ def test_a_full_disk_is_unavailable_and_loses_nothing(journal):
     assert journal.append(visits(3_000)) == 3_000
 
 
-@pytest.mark.parametrize("expiry", [False, True])
-def test_nothing_of_an_erased_person_is_left_on_the_disk(tmp_path, journal, expiry):
-    random = Random(3)
+@pytest.mark.parametrize(("expiry", "seed"), [(False, 3), (True, 3), (True, 4), (True, 5)])
+def test_nothing_of_an_erased_person_is_left_on_the_disk(tmp_path, journal, expiry, seed):
+    random = Random(seed)
     events = []
     for n in range(1_500):
         user = random.choice(["rumpelstiltskin", "bo"])
@@ -174,16 +173,38 @@ def test_any_damage_to_a_generation_is_noticed(tmp_path, journal):
                 list(journal.load_generation("g"))
 
 
-def test_the_draft_of_a_killed_save_is_removed_in_time(tmp_path, journal, monkeypatch):
-    journal.save_generation("g", [])
-    draft = tmp_path / "generations" / "killed.draft"
-    draft.touch()
-    journal.save_generation("h", [])
-    assert draft.exists()
-    tomorrow = time.time() + 86_400
-    monkeypatch.setattr(time, "time", lambda: tomorrow)
-    journal.delete_generation("g")
-    assert not draft.exists()
+def test_scrubbing_removes_the_draft_of_a_killed_save_and_spares_a_live_one(tmp_path, journal):
+    killed = tmp_path / "generations" / "killed.draft"
+
+    def chunks():
+        killed.touch()
+        journal.scrub()
+        yield b"chunk"
+
+    journal.save_generation("g", chunks())
+    assert not killed.exists()
+    assert list(journal.load_generation("g")) == [b"chunk"]
+
+
+def test_expiry_frees_the_room_and_loses_nothing_else(journal):
+    lasting = [Consent(time=START, user="bo", opted_out=True)]
+    erased = visits(3, "cy")
+    journal.append(lasting + erased)
+    journal.erase("cy")
+    pages = []
+    for day in range(6):
+        today = START + timedelta(days=day)
+        events = [Visit(id=f"{day}-{n}", time=today, user="ana", doc="d") for n in range(2_000)]
+        journal.append(events)
+        assert journal.expire(today) == (2_000 if day else 0)
+        assert sorted(map(repr, journal.events())) == sorted(map(repr, lasting + events))
+        pages += journal._database.query("PRAGMA page_count")[0]
+    assert pages[-1] < 1.1 * pages[2]
+    assert journal.append(erased) == 0
+
+
+def test_the_bundled_sqlite_has_no_wal_reset_bug():
+    assert apsw.SQLITE_VERSION_NUMBER >= 3_051_003
 
 
 def test_threads_leave_few_connections_behind(journal):

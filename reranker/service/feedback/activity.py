@@ -62,6 +62,7 @@ def drop_erased(cache: Cache, policy: Policy) -> None:
         values = zip(keys, cache.read(keys)[0], strict=True)
         if outdated := [key for key, stored in values if stored and _stamp(stored) < erased[key]]:
             cache.delete(outdated)
+            cache.scrub()
 
 
 def standing_profiles(profiles: Iterable[TaskProfile]) -> list[TaskProfile]:
