@@ -1,9 +1,11 @@
 """Fixtures for the whole suite. A server starts when a test first asks for it."""
 
 import os
+import ssl
 import threading
 from contextlib import ExitStack, closing
 from functools import cache
+from pathlib import Path
 from uuid import uuid4
 from xmlrpc.client import ServerProxy
 from xmlrpc.server import SimpleXMLRPCServer
@@ -12,6 +14,9 @@ import hypothesis
 import pytest
 
 from perf import servers
+from perf.servers.distributions import DISTRIBUTIONS
+from perf.servers.packages import QUICK_JVM
+from perf.servers.security import certificate_authority
 from reranker.core.settings import Settings
 
 hypothesis.settings.register_profile(
@@ -27,15 +32,29 @@ for variable in list(os.environ):
 CLUSTER_KEEPER = pytest.StashKey[str]()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cluster", choices=list(DISTRIBUTIONS), default="opensearch", help="The server to run on.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the tests that need something that the chosen server lacks."""
+    features = DISTRIBUTIONS[config.option.cluster].features
+    unfit = {item for item in items for mark in item.iter_markers("needs") if not features.issuperset(mark.args)}
+    config.hook.pytest_deselected(items=list(unfit))
+    items[:] = [item for item in items if item not in unfit]
+
+
 def pytest_configure(config):
     """The main process keeps the one cluster, since it outlives every xdist worker. They ask it for the URL."""
+    config.addinivalue_line("markers", "needs(*features): runs only on a server that has these features")
     if hasattr(config, "workerinput"):
         config.stash[CLUSTER_KEEPER] = config.workerinput["cluster_keeper"]
         return
     running = ExitStack()
     config.add_cleanup(running.close)
     keeper = running.enter_context(SimpleXMLRPCServer(("127.0.0.1", 0), logRequests=False))
-    keeper.register_function(cache(lambda: running.enter_context(servers.cluster())), "url")
+    cluster = servers.cluster(config.option.cluster, java_options=QUICK_JVM)
+    keeper.register_function(cache(lambda: running.enter_context(cluster)), "url")
     threading.Thread(target=keeper.serve_forever, args=[0.05], daemon=True).start()
     running.callback(keeper.shutdown)
     config.stash[CLUSTER_KEEPER] = f"http://127.0.0.1:{keeper.server_address[1]}"
@@ -47,9 +66,24 @@ def pytest_configure_node(node):
 
 
 @pytest.fixture(scope="session")
-def cluster_url(pytestconfig):
-    with ServerProxy(pytestconfig.stash[CLUSTER_KEEPER]) as keeper:
-        return keeper.url()
+def distribution(pytestconfig):
+    """The server that `--cluster` chose, with its `product`, `version` and `features`."""
+    return DISTRIBUTIONS[pytestconfig.option.cluster]
+
+
+@pytest.fixture(scope="session")
+def cluster_url(pytestconfig, distribution, tmp_path_factory):
+    with ServerProxy(pytestconfig.stash[CLUSTER_KEEPER]) as keeper, pytest.MonkeyPatch.context() as patch:
+        url = keeper.url()
+        if distribution.secured:  # Trusted as a system's CA is, so that no test need set `cluster_ca`.
+            authorities = filter(None, [ssl.get_default_verify_paths().cafile, certificate_authority()])
+            bundle = tmp_path_factory.mktemp("tls") / "authorities.pem"
+            bundle.write_bytes(b"\n".join(Path(file).read_bytes() for file in authorities))
+            patch.setenv("SSL_CERT_FILE", str(bundle))
+        if "analysis" not in distribution.features:  # The server would refuse our index for its analysers.
+            bare = {"normalizer": {"folded": {"type": "custom", "filter": ["lowercase"]}}}
+            patch.setattr("es_setup.definitions.analysis", lambda language: bare)
+        yield url
 
 
 @pytest.fixture(scope="session")

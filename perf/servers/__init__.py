@@ -1,6 +1,6 @@
 """Real servers for tests and benchmarks. Each is a context manager, listening on a free loopback port."""
 
-from perf.servers.opensearch import cluster, opensearch
+from perf.servers.clusters import cluster
 from perf.servers.processes import Server, free_port, free_ports, wait_until
 from perf.servers.redis import RedisServer, SentinelGroup, redis_cluster, redis_sentinel, redis_server
 
@@ -11,7 +11,6 @@ __all__ = [
     "cluster",
     "free_port",
     "free_ports",
-    "opensearch",
     "redis_cluster",
     "redis_sentinel",
     "redis_server",
