@@ -71,7 +71,6 @@ def _limits(timeout: float) -> dict[str, Any]:
         "retry": Retry(NoBackoff(), 1, (ConnectionError,)),
         "max_connections": 10_000,
         "protocol": 2,
-        "driver_info": None,
     }
 
 
