@@ -17,6 +17,7 @@ FLAGS = {
     "redis_url": "Redis, in place of the embedded cache.",
     "journal": "local or cluster.",
 }
+DEMO_FOLDER = Path("reranker-demo")
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
@@ -57,6 +58,8 @@ def with_site(command: Command) -> Command:
         from reranker.service.stores import Stores
 
         with closing(Stores(settings)) as stores:
+            if DEMO_FOLDER.is_dir() and settings == type(settings)() and not stores.shared.read().generation:
+                progress(f"This uses {settings.data_dir}. For the demo's data, add --data-dir {DEMO_FOLDER}.")
             command(stores, **arguments)
 
     return with_settings(run)

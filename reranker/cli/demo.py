@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import logging
+import shlex
 from contextlib import chdir, closing
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
 
-from reranker.cli.common import print_table, progress
+from reranker.cli.common import DEMO_FOLDER, print_table, progress
 from reranker.cli.serving import port_flag
 
 if TYPE_CHECKING:
@@ -21,31 +21,36 @@ if TYPE_CHECKING:
     from reranker.service.service import Service
 
 SHOWN = 5
+TO_TRY = "report", "train", "models --rollback"
 
 
 @click.command()
 @port_flag
-def demo(port: int) -> None:
+@click.option(
+    "--data-dir",
+    "folder",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    default=DEMO_FOLDER,
+    show_default=True,
+    help="Where the demo keeps its data from one run to the next.",
+)
+def demo(port: int, folder: Path) -> None:
     """Try it on a fictional intranet with a simulated history. Your settings and data are left alone."""
-    progress("Starting. The first start compiles the kernels, which takes a minute or two.")
-    from reranker.demo.installation import demo_settings, populate
-    from reranker.service.models.training import retrain
+    progress("Starting. The first start compiles the kernels and trains, which takes a minute or two.")
+    from reranker.demo.installation import install
     from reranker.service.service import Service
     from reranker.web.server import serve
 
-    # The training that follows an erasure is a new process, which would read a reranker.toml in the working folder.
-    with TemporaryDirectory(prefix="reranker-demo-") as folder, chdir(folder):
-        settings = demo_settings(Path(folder))
+    settings = install(folder)
+    # A training that a worker starts is a new process, which would read a reranker.toml in the working folder.
+    with chdir(folder):
+        click.echo("\nLarkfield is a fictional company, and its history is simulated.")
         with closing(Service(settings).start()) as service:
-            progress("Loading and training...")
-            populate(service.stores)
-            if manifest := retrain(service.stores):
-                report = manifest.report
-                click.echo(
-                    f"\nLarkfield is a fictional company, and its history is simulated: "
-                    f"{report.visits:,} visits by {report.people} people."
-                )
             _print_showcase(service)
+        click.echo(
+            f"\nThe demo keeps its data in {folder}. Delete that to start afresh. Other commands can use it too:\n"
+            + "\n".join(f"  reranker {command} --data-dir {shlex.quote(str(folder))}" for command in TO_TRY)
+        )
         logging.disable(logging.WARNING)  # The server's own lines would bury the address.
         serve(settings, "127.0.0.1", port, 1, partial(_application, port))
 

@@ -44,27 +44,33 @@ def evaluate(settings: Settings, pack: Path | None, methods: Sequence[Any], as_j
 def print_comparison(comparison: Comparison) -> None:
     from reranker.ranking.metrics import BANDS
 
-    click.echo(f"{comparison.searches:,} held-out searches, judged on their {comparison.judged}.\n")
+    click.echo(f"{comparison.searches:,} held-out searches, judged on their {comparison.judged}.")
+    if comparison.hits_judged < comparison.hits:
+        click.echo(
+            f"Only the hits that people were shown can be judged: {comparison.hits_judged:.0f} of "
+            f"{comparison.hits:.0f} for each search, on average."
+        )
+    bands = [
+        (name, *map("{:.0%}".format, each.bands.values())) for name, each in comparison.methods.items() if each.bands
+    ]
+    if not bands:
+        click.echo(
+            "The judged hits fit in the first ten, so these figures compare only their order.\nThey leave out any gain "
+            "from bringing up a hit from further down, which `reranker report` measures."
+        )
     rows = [
         (
             name,
-            *(f"{value:.3f}" for value in (result.ndcg, result.map, result.precision, result.recall)),
-            f"{lift.mean:+.3f} ({lift.low:+.3f} to {lift.high:+.3f})" if (lift := result.lift) else "",
+            *(f"{value:.3f}" for value in (each.ndcg, each.map, each.precision, each.recall) if value is not None),
+            f"{lift.mean:+.3f} ({lift.low:+.3f} to {lift.high:+.3f})" if (lift := each.lift) else "",
         )
-        for name, result in comparison.methods.items()
+        for name, each in comparison.methods.items()
     ]
-    print_table(["Method", "nDCG@10", "MAP", "P@10", "Recall@10", "Lift in nDCG@10 (95%)"], rows)
-    click.echo(f"\nWhere the relevant {comparison.judged} rank:\n")
-    bands = [
-        (name, *(f"{share:.0%}" for share in result.bands.values())) for name, result in comparison.methods.items()
-    ]
-    print_table(["Method", *BANDS], bands)
-    if live := comparison.interleaving:
-        click.echo(
-            f"\nInterleaved with the engine on live searches: {live.wins:,} wins, {live.losses:,} losses and "
-            f"{live.ties:,} ties. We win {live.share:.0%} of those decided "
-            f"(95% interval {live.low:.0%} to {live.high:.0%})."
-        )
+    click.echo()
+    print_table(["Method", "nDCG@10", "MAP", *(["P@10", "Recall@10"] if bands else []), "Lift in nDCG@10 (95%)"], rows)
+    if bands:
+        click.echo(f"\nWhere the relevant {comparison.judged} rank:\n")
+        print_table(["Method", *BANDS], bands)
 
 
 COMMANDS = (evaluate,)

@@ -2,37 +2,94 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from reranker.cli.common import as_name, json_flag, print_json, with_site
+from reranker.cli.common import as_name, json_flag, print_json, print_table, printable, with_site
 
 if TYPE_CHECKING:
+    from reranker.service.reports.report import OnlineReport
     from reranker.service.stores import Stores
+
+SHARE = click.FloatRange(0, 1)
 
 
 @click.command()
 @click.argument("mode", type=click.Choice(["off", "shadow", "on"]), required=False)
 @click.option("--pilot", type=as_name, metavar="USERS", help="With `on`: only for these people, separated by commas.")
-@click.option("--share", type=click.FloatRange(0, 1), help="With `on`: only for this share of people, and the pilot.")
+@click.option("--share", type=SHARE, help="With `on`: only for this share of people, and the pilot.")
+@click.option("--interleave", type=SHARE, help="With `on`: mix our order with the engine's on this share of searches.")
 @json_flag
 @with_site
-def mode(stores: Stores, mode: Any, pilot: str | None, share: float | None, as_json: bool) -> None:
+def mode(stores: Stores, mode: Any, pilot: str | None, as_json: bool, **shares: float | None) -> None:
     """Show or set the roll-out mode. Shadow logs and learns, but returns the engine's order."""
-    from msgspec.structs import replace
+    from reranker.service.rollout import describe_mode, interleaved_share, set_mode
 
-    if mode != "on" and (pilot or share is not None):
-        raise click.UsageError("--pilot and --share go with `on`.")
-    if mode:
-        people = [user.strip() for user in (pilot or "").split(",") if user.strip()]
-        reach = float(not people) if share is None else share
-        stores.shared.broadcast(lambda state: replace(state, mode=mode, pilot=people, share=reach))
-    state = stores.shared.read()
+    if mode != "on" and (pilot or any(share is not None for share in shares.values())):
+        raise click.UsageError("--pilot, --share and --interleave go with `on`.")
+    people = [user.strip() for user in (pilot or "").split(",") if user.strip()]
+    state = set_mode(stores, mode, people, **shares) if mode else stores.shared.read()
+    if not as_json:
+        return click.echo(printable(describe_mode(state, stores.settings)))
+    interleaving = {"interleave": share} if (share := interleaved_share(state, stores.settings)) else {}
+    return print_json({"mode": state.mode, "pilot": state.pilot, "share": state.share, **interleaving})
+
+
+@click.command()
+@click.option("--days", type=click.IntRange(1, 366), default=28, show_default=True, help="How far back to look.")
+@json_flag
+@with_site
+def report(stores: Stores, days: int, as_json: bool) -> None:
+    """Say whether our order helped: compare the people who got it with those who did not."""
+    from msgspec.structs import asdict
+
+    from reranker.service.reports.report import online_report
+    from reranker.service.reports.sentences import in_words
+
+    results = online_report(stores, days)
+    words = in_words(results)
     if as_json:
-        return print_json({"mode": state.mode, "pilot": state.pilot, "share": state.share})
-    limited = f" for {len(state.pilot)} named people and {state.share:.0%} of the rest" if state.share < 1 else ""
-    return click.echo(state.mode + limited)
+        return print_json({"verdict": words.verdict, "warnings": words.warnings, **asdict(results)})
+    for paragraph in words.headline, *(f"Warning: {warning}" for warning in words.warnings), *words.details:
+        click.echo(textwrap.fill(paragraph, 100) + "\n")
+    if results.days:
+        click.echo(f"Since {results.since}:\n")
+        print_table(words.table[0], words.table[1:])
+        _print_days(results)
+    return _print_queries(results)
 
 
-COMMANDS = (mode,)
+def _print_days(results: OnlineReport) -> None:
+    from reranker.service.reports.measures import MEASURES
+    from reranker.service.reports.sentences import figure
+
+    rows = [
+        (
+            day.date,
+            arm,
+            f"{figures['searches']:,}",
+            f"{figures['people']:,}",
+            *(figure(figures[name], measure.unit) for name, measure in MEASURES.items()),
+        )
+        for day in results.days
+        for arm, figures in day.arms.items()
+        if figures["searches"]
+    ]
+    click.echo("\nEvery logged search, by day in UTC:\n")
+    print_table(["Day", "Arm", "Searches", "People", *(measure.label for measure in MEASURES.values())], rows)
+
+
+def _print_queries(results: OnlineReport) -> None:
+    for title, changed in ("gained", results.gained), ("lost", results.lost):
+        if changed:
+            click.echo(f"\nQueries that {title} most in mean reciprocal rank:\n")
+            rows = [(each.query, each.people, f"{each.reranked:.2f}", f"{each.control:.2f}") for each in changed]
+            print_table(["Query", "People", "Reranked", "Control"], rows)
+    if results.failed:
+        click.echo("\nQueries that fail:\n")
+        print_table(["Query", "People", "Helped"], [(each.query, each.people, each.helped) for each in results.failed])
+
+
+COMMANDS = mode, report

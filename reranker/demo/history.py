@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from reranker.demo.intranet import read_data
+from reranker.demo.intranet import people, read_data
 
 DAYS = 90
 CANDIDATES = 30
@@ -20,6 +20,7 @@ RATES = 0.25
 
 Engine = Callable[[str], list[tuple[str, float]]]
 Event = dict[str, Any]
+Serve = Callable[[Event], Event]  # Given a search with its hits, the members that serving adds, such as `shown`.
 
 
 class Need(msgspec.Struct, frozen=True):
@@ -37,11 +38,17 @@ class Habits(msgspec.Struct, frozen=True):
     needs: dict[str, list[Need]]
 
 
-def simulate(search: Engine, now: datetime) -> Iterator[Event]:
-    """The searches and visits of the days before `now`, oldest first. The same arguments give the same events."""
-    simulation = _Simulation(search)
+def _in_the_engines_order(search: Event) -> Event:
+    return {"shown": search["hits"][:SHOWN]}
+
+
+def simulate(
+    search: Engine, now: datetime, days: range = range(DAYS, 0, -1), serve: Serve = _in_the_engines_order
+) -> Iterator[Event]:
+    """The searches and visits of these days before `now`, oldest first. The same arguments give the same events."""
+    simulation = _Simulation(search, serve, days.start)
     morning = now.replace(hour=8, minute=0, second=0, microsecond=0)
-    for days_ago in range(DAYS, 0, -1):
+    for days_ago in days:
         opening = morning - timedelta(days=days_ago)
         if opening.weekday() < 5:
             for event in sorted(simulation.day(opening), key=lambda event: event["time"]):
@@ -49,11 +56,12 @@ def simulate(search: Engine, now: datetime) -> Iterator[Event]:
 
 
 class _Simulation:
-    def __init__(self, search: Engine) -> None:
-        self.search = cache(search)
+    def __init__(self, search: Engine, serve: Serve, seed: int) -> None:
+        self.search, self.serve = cache(search), serve
+        self.groups = {person["id"]: person["groups"] for person in people()}
         self.habits = msgspec.convert(read_data("habits.toml"), Habits)
-        self.random = Random(0)
-        self.numbers = count(1)
+        self.random = Random(seed)
+        self.ids = (f"demo-{seed}-{number}" for number in count(1))
 
     def day(self, opening: datetime) -> Iterator[Event]:
         for user, workload in self.habits.workload.items():
@@ -70,15 +78,17 @@ class _Simulation:
         for query in self.random.sample(need.queries, 2):
             results = self.search(query)[:CANDIDATES]
             hits, scores = [doc for doc, _ in results], [score for _, score in results]
-            search_id = f"demo-{next(self.numbers)}"
-            search = {"type": "search", "id": search_id, "time": time, **asker, "query": query}
-            yield search | {"hits": hits, "scores": scores, "shown": hits[:SHOWN]}
+            search_id = next(self.ids)
+            search: Event = {"type": "search", "id": search_id, "time": time, **asker, "query": query}
+            search |= {"groups": self.groups[asker["user"]], "hits": hits, "scores": scores}
+            search |= self.serve(search)
+            yield search
 
             helped = False
-            for doc in self._clicks(need, hits[:SHOWN]):
+            for doc in self._clicks(need, search["shown"]):
                 time += timedelta(seconds=self.random.randint(3, 12))
                 signals = self._signals(need.worth(doc))
-                visit = {"type": "visit", "id": f"demo-{next(self.numbers)}", "time": time, "user": asker["user"]}
+                visit = {"type": "visit", "id": next(self.ids), "time": time, "user": asker["user"]}
                 yield visit | {"search": search_id, "doc": doc, **signals}
                 time += timedelta(seconds=round(signals["dwell"]))
                 helped |= doc in need.useful

@@ -20,8 +20,8 @@ def documents() -> list[dict[str, str]]:
     return list(read_data("documents.toml")["documents"])
 
 
-def people() -> list[dict[str, str]]:
-    """Each has an id, name and role."""
+def people() -> list[dict[str, Any]]:
+    """Each has an id, name, role and groups."""
     return list(read_data("staff.toml")["people"])
 
 

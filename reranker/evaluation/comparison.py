@@ -1,4 +1,4 @@
-"""Each method beside the engine."""
+"""Measure each ranking method beside the engine, on searches whose hits have been graded."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 
 from reranker.core.settings import Method
-from reranker.evaluation.interleaving import Contest
 from reranker.evaluation.trials import Judged, Trial
 from reranker.ranking.experts import Naming
 from reranker.ranking.methods import METHODS
@@ -20,17 +19,19 @@ EXPERTS_LISTED = 100
 class Result(msgspec.Struct, frozen=True):
     ndcg: float
     map: float
-    precision: float  # These two are of the first ten.
-    recall: float
-    bands: dict[str, float]
     lift: Lift | None  # In nDCG@10, over the engine.
+    # These say how much reaches the first ten, so they are None if most searches have no more than ten hits to judge.
+    precision: float | None = None
+    recall: float | None = None
+    bands: dict[str, float] | None = None
 
 
 class Comparison(msgspec.Struct, frozen=True):
     searches: int
     judged: str
+    hits: float  # For each search, on average.
+    hits_judged: float  # Fewer than `hits` in a journal, which can say nothing of a hit that was never shown.
     methods: dict[str, Result]
-    interleaving: Contest | None
 
 
 def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
@@ -42,12 +43,17 @@ def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
             measured.setdefault(name, []).append(_measure(ranking, judged, trial.of_experts))
 
     tables = {name: np.array(rows) for name, rows in measured.items()}
+    hits = [len(judged.ask.docs) for judged in trial.searches]
+    seen = [sum(judged.seen) if judged.seen else len(judged.ask.docs) for judged in trial.searches]
+    deep = not trial.searches[0].seen or np.median(seen) > DEPTH
     results = {}
     for name, table in tables.items():
-        means = table.mean(axis=0).tolist()
+        mean_ndcg, mean_ap, precision, recall, *bands = table.mean(axis=0).tolist()
         lift = Lift.of(table[:, 0] - tables["engine"][:, 0]) if name != "engine" and "engine" in tables else None
-        results[name] = Result(*means[:4], dict(zip(BANDS, means[4:], strict=True)), lift)  # type: ignore[call-arg]
-    return Comparison(len(trial.searches), "experts" if trial.of_experts else "documents", results, trial.interleaving)
+        first_ten = (precision, recall, dict(zip(BANDS, bands, strict=True))) if deep else ()
+        results[name] = Result(mean_ndcg, mean_ap, lift, *first_ten)
+    kind = "experts" if trial.of_experts else "documents"
+    return Comparison(len(trial.searches), kind, float(np.mean(hits)), float(np.mean(seen)), results)
 
 
 def _documents(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:

@@ -18,7 +18,6 @@ from reranker.core.errors import InvalidInput
 from reranker.core.events import Visit, seal
 from reranker.core.history import History
 from reranker.core.settings import Settings
-from reranker.evaluation.interleaving import Contest, contest
 from reranker.formats import ReadOptions, read_documents, read_events
 from reranker.ranking.ranker import RankRequest
 from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, TrainedVisits, UserContext
@@ -49,7 +48,6 @@ class Trial:
     trained: Trained
     searches: list[Judged]
     of_experts: bool = False
-    interleaving: Contest | None = None
 
 
 class TestRow(msgspec.Struct, kw_only=True):
@@ -100,16 +98,12 @@ def from_journal(stores: Stores) -> Trial:
 
     held = _latest_cases(feedback_of(learnable(parts, policy)), settings)
     since: dict[str | None, list[Visit]] = defaultdict(list)
-    interleaved = History([], [])
 
     def earlier(history: History) -> History:
-        """What came before the held-out searches. The rest is set aside, as are the interleaved searches."""
+        """What came before the held-out searches. Later visits are set aside."""
         cut = bisect_left(history.visits, held[0].time, key=attrgetter("timestamp"))
         for visit in history.visits[cut:]:
             since[visit.user].append(msgspec.structs.replace(visit, collection=visit.collection or settings.index))
-        drafted = {search.id: search for search in history.searches if search.teams}
-        interleaved.searches += drafted.values()
-        interleaved.visits += [visit for visit in history.visits if visit.search in drafted]
         return History(history.searches, history.visits[:cut])
 
     trained, _ = train(feedback_of(map(earlier, learnable(parts, policy))), settings)
@@ -119,9 +113,9 @@ def from_journal(stores: Stores) -> Trial:
         asker = UserContext(Activity(own[-KEPT_VISITS:]), TrainedVisits(), trained.model.relevance)
         grades = {doc: gain for doc, gain in zip(case.ask.docs, case.corrected_gains.tolist(), strict=True) if gain}
         searches.append(
-            Judged(msgspec.structs.replace(case.ask, time=case.time), grades, asker, list(case.examined > 0))
+            Judged(msgspec.structs.replace(case.ask, time=case.time), grades, asker, (case.examined > 0).tolist())
         )
-    return Trial(trained, searches, interleaving=contest(interleaved, trained.model.relevance))
+    return Trial(trained, searches)
 
 
 def _latest_cases(feedback: Feedback, settings: Settings) -> list[Case]:

@@ -17,6 +17,7 @@ from reranker.core.errors import Forbidden, Unauthorised
 from reranker.core.events import Groups, Name
 from reranker.engines.engine import Access, Filter
 from reranker.service.stores import Stores
+from reranker.web.directory import read_directory
 from reranker.web.limits import check_depth
 from reranker.web.messages import converted, decoded
 
@@ -73,6 +74,8 @@ class Gate:
     def __init__(self, stores: Stores) -> None:
         self._stores, self._settings = stores, stores.settings
         self.keyless = not (self._settings.api_key or self._settings.admin_key or self._settings.signon_key)
+        self.directory = read_directory(self._settings.people_file)
+        self.people = {person.id: person for person in self.directory.people}
 
     def admit(self, environ: Environ, right: Right) -> Caller:
         caller = self._identify(environ)
@@ -141,7 +144,8 @@ class Gate:
         filter = header_text(environ, "X-Reranker-Filter")
         permitted = decoded(filter, Filter, "X-Reranker-Filter") if filter else None
         check_depth(permitted, "X-Reranker-Filter")
-        return Caller(Right.OWN | Right.HISTORY, converted(user, Name, "user"), permitted, header_groups(environ))
+        groups = header_groups(environ) or (self.people[user].groups if user in self.people else [])
+        return Caller(Right.OWN | Right.HISTORY, converted(user, Name, "user"), permitted, groups)
 
     def _check_origin(self, environ: Environ) -> None:
         origin, site = environ.get("HTTP_ORIGIN"), environ.get("HTTP_SEC_FETCH_SITE")

@@ -3,11 +3,11 @@
 import pytest
 
 from reranker.core.errors import InvalidInput
-from reranker.web.pages.directory import read_directory
+from reranker.web.directory import read_directory
 from tests.browser.sites import API_KEY
 
 API = "/_rerank/ui/api"
-OPERATORS = {f"{API}/{name}" for name in ("traffic", "generations", "rollback", "insights")}
+OPERATORS = {f"{API}/{name}" for name in ("traffic", "generations", "rollback", "train", "mode", "report")}
 
 
 def test_files_need_no_key_and_every_route_with_data_does(service):

@@ -50,7 +50,7 @@ def test_a_document_rises_after_it_is_found_opened_and_read(page, service):
     page.get_by_role("button", name="Search").click()
     expect(titles(page).first).to_have_text("Leave, part U1")
     page.get_by_text("Why this result").first.click()
-    expect(page.get_by_text("You found it useful just now")).to_be_visible()
+    expect(page.get_by_text("It moved up from number 6")).to_be_visible()
     page.get_by_role("switch").check()
     expect(page.get_by_role("list", name="The engine's order").get_by_role("link")).to_have_text(parts("ZYXWVUTSRQ"))
     expect(page.locator(".result .move").first).to_have_text("▲ 5")

@@ -5,10 +5,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from reranker.evaluation.interleaving import contest
 from reranker.ranking.interleaving import team_draft
 from reranker.ranking.metrics import ndcg
-from reranker.ranking.relevance import RelevanceModel
+from reranker.service.reports.interleaving import interleaving_of
+from reranker.service.reports.outcomes import outcomes_of
 from tests.training.support import Learned, history_of
 from tests.worker import at
 
@@ -120,7 +120,7 @@ def interleaved(world, ours):
         order, teams = team_draft(range(len(hits)), [hits.index(doc) for doc in ours(query)], world.chance)
         shown = [hits[hit] for hit in order]
         events += world.log(query, shown, world.visits(shown), teams=teams)
-    return contest(history_of(events), RelevanceModel())
+    return interleaving_of(outcomes_of(history_of(events)))
 
 
 def test_two_identical_rankers_have_no_winner():

@@ -1,9 +1,6 @@
 """What a worker does in the background: write its log, refill the cache, expire old feedback, and train if it must."""
 
 import logging
-import os
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from datetime import timedelta
@@ -12,16 +9,18 @@ from msgspec.structs import replace
 
 from reranker.core.errors import RerankerError
 from reranker.core.events import TaskProfile
-from reranker.core.settings import as_environment
 from reranker.service.feedback.recording import FLUSH_SECONDS, Recorder
+from reranker.service.jobs.commands import start_command
 from reranker.service.jobs.leases import Leases
 from reranker.service.models import generations
 from reranker.service.privacy.erasure import catch_up
 from reranker.service.privacy.policy import retention_cutoff
+from reranker.service.reports.summaries import drop_outdated
 from reranker.service.state import State
 from reranker.service.stores import Stores
 
 CHECK_SECONDS = 1.0
+SWEEP_SECONDS = 5.0
 EXPIRY_SECONDS = 3_600.0
 TRAINING_PAUSE = 60.0  # After a training that failed.
 LATE_VISITS = timedelta(hours=1)  # How long after its time a visit may have been reported.
@@ -40,6 +39,7 @@ class BackgroundJobs:
         self.every(FLUSH_SECONDS, self._recorder.flush, at_exit=True)
         for job in self._leases.renew, self.refill, self._train_if_due:
             self.every(CHECK_SECONDS, job)
+        self.every(SWEEP_SECONDS, lambda: drop_outdated(self._stores))  # An erasure may have come by another host.
         if self._stores.settings.retention_days:
             self.every(CHECK_SECONDS, self._expire_if_due)
 
@@ -104,11 +104,8 @@ class BackgroundJobs:
 
     def _train(self) -> bool:
         """In a process of its own, since training needs more memory and libraries than a worker should hold."""
-        log.info("Training, to replace a generation that cannot be used or that knows of someone erased.")
-        command = [sys.executable, "-P", "-m", "reranker", "train"]
-        environment = os.environ | as_environment(self._stores.settings)
-        quiet = subprocess.DEVNULL  # A traceback could quote a query.
-        with subprocess.Popen(command, env=environment, stdout=quiet, stderr=quiet) as training:
+        log.info("Training, as an operator asked, or to replace a generation that is unusable or knows of the erased.")
+        with start_command(self._stores.settings, "train") as training:
             while training.poll() is None:
                 if self._ends_within(0.1):
                     training.kill()  # The state still asks for it, so another worker starts it again.

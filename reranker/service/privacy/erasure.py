@@ -13,6 +13,7 @@ from reranker.core.events import Consent, Erasure, Visit, pseudonym
 from reranker.core.search_id import named_search
 from reranker.service.feedback.activity import drop_erased
 from reranker.service.privacy.policy import Policy
+from reranker.service.reports.summaries import drop_outdated
 from reranker.service.stores import Stores
 
 IN_FLIGHT_SECONDS = 60  # A write that was under way at an erasure may date its events this much later.
@@ -50,6 +51,7 @@ def _destroy(stores: Stores, until: Mapping[str, float]) -> int:
         return sum(stores.journal.erase(user, at, _searches_only_of(stores, user, at)) for user, at in until.items())
     finally:
         _count_erasure(stores)  # A training that began since the last count may have read what was still there.
+        drop_outdated(stores)
         with suppress(Unavailable):
             drop_erased(stores.cache, stores.shared.policy())
 

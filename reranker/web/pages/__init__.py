@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from flask import Blueprint, Response, send_from_directory
+from flask import Blueprint, Response, redirect, send_from_directory
 
 from reranker.service.service import Service
 from reranker.web.access import Gate
@@ -47,4 +47,9 @@ def pages(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
-    return routes
+    if service.settings.cluster_url:  # Then `/` is the cluster's own, through the proxy.
+        return routes
+    site = Blueprint("site", __name__)
+    site.add_url_rule("/", "home", lambda: redirect("_rerank/ui/"))
+    site.register_blueprint(routes)
+    return site

@@ -1,20 +1,38 @@
-"""The operator's data, and rollback."""
+"""What the operator's page shows, and what it can change."""
 
-from contextlib import suppress
+from typing import Annotated
 
+import msgspec
 from flask import Blueprint, Response, request
+from msgspec.structs import asdict, replace
 
-from reranker.core.errors import Unavailable
-from reranker.core.events import Name
-from reranker.ranking.ranker import RankRequest
-from reranker.ranking.relevance import RelevanceModel
-from reranker.service.feedback.insights import insights
+from reranker.core.events import Name, Share
+from reranker.service.jobs.commands import OccasionalCommand
 from reranker.service.models import generations
+from reranker.service.reports.measures import MEASURES
+from reranker.service.reports.report import DAYS, online_report
+from reranker.service.reports.sentences import in_words
+from reranker.service.rollout import describe_mode, interleaved_share, set_mode
 from reranker.service.service import Service
+from reranker.service.state import Mode
 from reranker.web.access import Gate, Right
-from reranker.web.messages import body, reply
+from reranker.web.messages import body, parameters, reply
 from reranker.web.metrics import Metrics
+from reranker.web.pages.unranked import SNAPSHOT_SECONDS, OutcomeHistory
 from reranker.web.schemas import Request
+
+MOST_EVENTS = 20_000  # That a worker reads for a report. More would hold up its searches.
+
+
+class ReportQuery(Request):
+    days: Annotated[int, msgspec.Meta(ge=1, le=366)] = DAYS
+
+
+class ModeRequest(Request):
+    mode: Mode
+    pilot: Annotated[list[Name], msgspec.Meta(max_length=1_000)] = []  # noqa: RUF012 (msgspec copies it)
+    share: Share | None = None
+    interleave: Share | None = None
 
 
 class RollbackRequest(Request):
@@ -23,30 +41,52 @@ class RollbackRequest(Request):
 
 def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
     """Each part has its own route, so that the traffic can be seen while a store is down."""
-    routes, stores = Blueprint("operating", __name__), service.stores
+    routes, stores, settings = Blueprint("operating", __name__), service.stores, service.settings
+    summarising, outcomes = OccasionalCommand(settings), OutcomeHistory(metrics)
+    service.jobs.every(SNAPSHOT_SECONDS, outcomes.take_snapshot)
 
     @routes.before_request
     def admit() -> None:
         gate.admit(request.environ, Right.OPERATE)
 
+    @routes.get("/report")
+    def results() -> Response:
+        days = parameters(ReportQuery).days
+        report = online_report(stores, days, MOST_EVENTS)
+        if report.coverage < 1:
+            summarising.request("report", "--json", f"--days={days}")
+        measures = {name: measure._asdict() for name, measure in MEASURES.items()}
+        return reply(asdict(report) | {"words": in_words(report), "measures": measures})
+
+    @routes.get("/mode")
+    def mode() -> Response:
+        state = stores.shared.read()
+        shares = {"share": state.share, "interleave": interleaved_share(state, settings)}
+        return reply({"mode": state.mode, "pilot": state.pilot, **shares, "words": describe_mode(state, settings)})
+
+    @routes.post("/mode")
+    def change_mode() -> Response:
+        set_mode(stores, **asdict(body(ModeRequest)))
+        return mode()
+
     @routes.get("/traffic")
     def served() -> Response:
-        return reply(metrics.traffic())
+        traffic = metrics.traffic()
+        return reply({"since": traffic.since, "routes": traffic.routes, "recent": outcomes.recent(traffic)})
 
     @routes.get("/generations")
     def kept() -> Response:
-        state = stores.shared.read()
-        return reply({"serving": state.generation, "mode": state.mode, "generations": generations.manifests(stores)})
+        state, manifests = stores.shared.read(), generations.manifests(stores)
+        return reply({"serving": state.generation, "training": state.needs_training, "generations": manifests})
+
+    @routes.post("/train")
+    def train() -> Response:
+        stores.shared.broadcast(lambda state: replace(state, requested=True))
+        return kept()
 
     @routes.post("/rollback")
     def roll_back() -> Response:
-        return reply({"serving": generations.roll_back(stores, body(RollbackRequest).generation).generation})
-
-    @routes.get("/insights")
-    def recent() -> Response:
-        relevance = RelevanceModel()
-        with suppress(Unavailable):
-            relevance = service.reader.view(RankRequest("", [])).generation.ranker.model.relevance
-        return reply(insights(stores, relevance))
+        generations.roll_back(stores, body(RollbackRequest).generation)
+        return kept()
 
     return routes

@@ -6,21 +6,24 @@ from typing import Annotated
 
 import msgspec
 from flask import Blueprint, Response, current_app, request
+from msgspec.structs import replace
 
-from reranker.core.documents import split_key
+from reranker.core.documents import document_key, split_key
 from reranker.core.errors import NotFound, Unavailable
-from reranker.core.events import MAX_HITS, Name, Query
+from reranker.core.events import MAX_HITS, Collection, Name, Query, Visit
 from reranker.engines.engine import Access, TextSearch
 from reranker.ranking.knowledge import values_of
 from reranker.ranking.ranker import RankRequest
+from reranker.service.privacy.people import consent_of
 from reranker.service.service import Service
 from reranker.web.access import Gate, Right
+from reranker.web.directory import Colleague, Task
 from reranker.web.messages import body, parameters, reply
-from reranker.web.pages.directory import Person, Task, read_directory
 from reranker.web.schemas import Count, Request
 
 DEMO = "RERANKER_DEMO"  # In the application's config: the people that a visitor may pick, each with their usual task.
 MOST_TASKS = 200
+LATEST_VISITS = 2_000  # The reports among which a person's rating of a document is looked for.
 
 
 class NamesRequest(Request):
@@ -37,15 +40,31 @@ class MatchesQuery(Request):
 class DocumentQuery(Request):
     doc: Name
     index: Name | None = None
+    user: Name | None = None
+
+
+class Visited(Request):
+    doc: Name
+    collection: Collection | None = None
+
+
+class DocumentsRequest(Request):
+    docs: Annotated[list[Visited], msgspec.Meta(max_length=100)]
 
 
 def searching(service: Service, gate: Gate) -> Blueprint:
     routes, settings = Blueprint("searching", __name__), service.settings
-    directory = read_directory(settings.people_file)
-    people = {person.id: person for person in directory.people}
 
-    def person(user: str) -> Person:
-        return people.get(user) or Person(user, user)
+    def person(user: str) -> Colleague:
+        """As others may see them, which is without their groups."""
+        return replace(gate.people.get(user) or Colleague(user, user), groups=[])
+
+    def choices(user: str | None) -> dict[str, bool]:
+        with suppress(Unavailable):  # Searching goes on without the journal.
+            if user:
+                consent = consent_of(service.stores, user)
+                return {"opted_out": consent.opted_out, "volunteer": consent.volunteer}
+        return {}
 
     def access() -> Access:
         return gate.access(request.environ, gate.admit(request.environ, Right.OWN))
@@ -59,13 +78,17 @@ def searching(service: Service, gate: Gate) -> Blueprint:
     @routes.get("/session")
     def session() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
-        cast = current_app.config.get(DEMO, {})
+        cast = [
+            {"person": person(user), "task": task, "groups": gate.people[user].groups, **choices(user)}
+            for user, task in current_app.config.get(DEMO, {}).items()
+        ]
         names = "title", "body", "type", "date", "author", "id"
         return reply(
             {
                 "person": caller.user and person(caller.user),
-                "cast": [{"person": person(user), "task": task} for user, task in cast.items()],
-                "tasks": directory.tasks or learned_tasks(),
+                **choices(caller.user),
+                "cast": cast,
+                "tasks": gate.directory.tasks or learned_tasks(),
                 "fields": {name: getattr(settings, f"{name}_field") for name in names},
                 "metadata": settings.metadata,
                 "experts": settings.experts,
@@ -94,10 +117,35 @@ def searching(service: Service, gate: Gate) -> Blueprint:
 
     @routes.get("/document")
     def document() -> Response:
-        rights, asked, engine = access(), parameters(DocumentQuery), service.stores.engine
-        (key,) = engine.keys([{"_id": asked.doc, "_index": asked.index or settings.index}])
-        if not (hits := engine.fetch([key], rights)):
+        caller, asked = gate.admit(request.environ, Right.OWN), parameters(DocumentQuery)
+        (key,) = service.stores.engine.keys([{"_id": asked.doc, "_index": asked.index or settings.index}])
+        if not (hits := service.stores.engine.fetch([key], gate.access(request.environ, caller))):
             raise NotFound("There is no such document, or you may not see it.")
-        return reply({"collection": split_key(key)[0], "hit": hits[0]})
+        user = caller.acting_as(asked.user)
+        rating = _rating(service, user, key) if user and Right.HISTORY in caller.rights else None
+        return reply({"collection": split_key(key)[0], "hit": hits[0], "rating": rating})
+
+    @routes.post("/documents")
+    def documents() -> Response:
+        """In the order asked for, with null for any that has gone or that the caller may not see."""
+        rights, engine = access(), service.stores.engine
+        keys = [document_key(each.collection or settings.index, each.doc) for each in body(DocumentsRequest).docs]
+        hits = engine.fetch(list(dict.fromkeys(keys)), rights)
+        found = dict(zip(engine.keys(hits), hits, strict=True))
+        return reply([found.get(key) for key in keys])
 
     return routes
+
+
+def _rating(service: Service, user: str, key: str) -> float | None:
+    """The latest that a person gave a document. The document can be read without it while the journal is down."""
+    with suppress(Unavailable):
+        ratings = [
+            (visit.rated_at or visit.time, visit.rating)
+            for visit in service.stores.journal.of_user(user, Visit, LATEST_VISITS)
+            if isinstance(visit, Visit)
+            and visit.rating
+            and document_key(visit.collection or service.settings.index, visit.doc) == key
+        ]
+        return max(ratings)[1] if ratings else None
+    return None

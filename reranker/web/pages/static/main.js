@@ -11,8 +11,15 @@ const PAGES = {
 };
 
 const name = location.pathname.split("/").pop();
+const main = document.querySelector("main");
 
-load(document.querySelector("main"), async () => {
+// Following the link would add an entry to the history, and Back would then seem to do nothing.
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  main.focus();
+});
+
+load(main, async () => {
   const loading = import(PAGES[name]);
   if (name === "operator") return (await loading).page();
   const [{ signIn }, { showHeader }] = await Promise.all([import("./common/session.js"), import("./common/header.js")]);

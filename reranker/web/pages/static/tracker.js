@@ -63,7 +63,8 @@
     try {
       if (!token) await renew();
       const headers = { "Content-Type": "application/json", ...(token && { "X-Reranker-Token": token }) };
-      const reply = await fetch(endpoint, { method: "POST", headers, body, keepalive: true });
+      // Browsers refuse to keep alive more than 64 KiB in all, and a character may take three bytes.
+      const reply = await fetch(endpoint, { method: "POST", headers, body, keepalive: body.length < 20_000 });
       if (reply.status >= 500 || [401, 408, 429].includes(reply.status)) throw reply;
       if (JSON.stringify(outbox.get(key)) === body) outbox.take(key);
       pause = 1000;
@@ -211,14 +212,14 @@
     asking = false;
     question = document.createElement("fieldset");
     question.className = "reranker-question";
-    question.style.cssText = `position:fixed;right:12px;bottom:12px;z-index:9999;padding:12px;border:1px solid #888;
+    question.style.cssText = `position:fixed;right:0;bottom:0;margin:12px;z-index:9999;padding:12px;border:1px solid #888;
       border-radius:8px;background:Canvas;color:CanvasText;font:14px system-ui`;
     question.ariaLabel = options.question ?? "How useful is this page, from 1 to 10?";
     question.append(question.ariaLabel, document.createElement("br"));
     for (const answer of [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, options.dismiss ?? "Not now"]) {
       const button = question.appendChild(document.createElement("button"));
       button.textContent = answer;
-      button.style.cssText = "min-width:28px;height:28px;margin:8px 4px 0 0";
+      button.style.cssText = "min-width:44px;height:44px;margin:8px 4px 0 0";
       button.onclick = () => {
         if (answer > 0) rate(answer);
         question.remove();

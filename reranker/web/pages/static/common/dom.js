@@ -44,24 +44,12 @@ export function select(attributes, choices, chosen) {
   return h("select", attributes, options);
 }
 
-export function table(headings, rows) {
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      headings.map((heading) => h("th", { scope: "col" }, heading)),
-    ),
-  );
-  const body = h(
-    "tbody",
-    rows.map((cells) =>
-      h(
-        "tr",
-        cells.map((cell) => h("td", [cell])),
-      ),
-    ),
-  );
-  return h("div.scrolling", { tabindex: 0 }, h("table", head, body));
+/** In a narrow window, each row of a `table.stacking` becomes a block, with its cells under their headings. */
+export function table(headings, rows, selector = "table") {
+  const head = headings.map((heading) => h("th", { scope: "col" }, heading));
+  const cell = (content, column) => h("td", { "data-heading": headings[column] }, [content]);
+  const body = rows.map((cells) => h("tr", cells.map(cell)));
+  return h("div.scrolling", { tabindex: 0 }, h(selector, h("thead", h("tr", head)), h("tbody", body)));
 }
 
 export function download(name, type, content) {

@@ -18,7 +18,7 @@ export async function signIn() {
     return get("api/session").catch(() => Promise.reject(error));
   });
   const picked = session.cast.find(({ person }) => person.id === localStorage.getItem(PICKED)) ?? session.cast[0];
-  if (!session.person && picked) Object.assign(session, { person: picked.person, usualTask: picked.task });
+  if (!session.person && picked) Object.assign(session, picked, { usualTask: picked.task });
   session.user = session.person?.id;
   session.token = credentials["X-Reranker-Token"];
 

@@ -2,6 +2,8 @@
 
 import { button, fill, h } from "./dom.js";
 
+const TOAST_MS = 8000;
+
 export const notice = (title, ...children) =>
   h(
     "div.notice",
@@ -35,15 +37,20 @@ function failure(error, retry) {
   return told;
 }
 
-/** A line that says how an action went: `run` shows what the action returns, or why it failed. */
-export function statusLine() {
-  const line = h("p.status", { role: "status" });
-  const run = async (action) => {
-    try {
-      fill(line, await action()).classList.remove("bad");
-    } catch (error) {
-      fill(line, error.message).classList.add("bad");
-    }
-  };
-  return [line, run];
+/** Run an action, and say how it went at the foot of the window, which is in view however long the page is. */
+export async function act(action) {
+  const toast = document.querySelector(".toast");
+  const dismiss = () => fill(toast);
+  dismiss();
+  try {
+    const outcome = await action();
+    const told = outcome && h("p", outcome);
+    fill(toast, told);
+    setTimeout(() => told?.remove(), TOAST_MS);
+  } catch (error) {
+    fill(toast, h("p.bad", { role: "alert" }, error.message, button("Dismiss", dismiss)));
+  }
 }
+
+/** A click handler that asks first. A double click's second half may land on another button, so it is ignored. */
+export const confirmed = (question, action) => (click) => click.detail < 2 && confirm(question) && act(action);

@@ -1,5 +1,7 @@
 // Numbers, dates and the service's codes, as people read them.
 
+import { h } from "./dom.js";
+
 export const number = (value) => value.toLocaleString();
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const signed = (value, digits = 2) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
@@ -7,6 +9,7 @@ export const counted = (count, one, many = `${one}s`) => `${number(count)} ${cou
 export const spaced = (code) => code.replaceAll("_", " ");
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
 
 export function day(value) {
   const date = new Date(value);
@@ -20,7 +23,7 @@ const REASONS = {
   no_hits: "Nothing matched",
   no_evidence: "Nothing has been learned yet",
   mode_off: "Reranking is switched off",
-  mode_shadow: "Reranking is in shadow mode",
+  mode_shadow: "Reranking is not switched on for you",
   cache_unavailable: "The cache could not be reached",
   ranking_fault: "Ranking failed",
 };

@@ -1,88 +1,55 @@
-// The kept generations with their lift, rollback, and what the serving one has learned.
+// The kept generations with their lift, training, and rollback.
 
 import { get, post } from "../common/api.js";
 import { button, card, fill, h, table } from "../common/dom.js";
-import { statusLine } from "../common/states.js";
-import { moment, number, percent, signed, spaced } from "../common/words.js";
-import { membershipPlot, ratingsPlot } from "./plots.js";
+import { act, confirmed } from "../common/states.js";
+import { moment, number, signed, withCode } from "../common/words.js";
+import { internals } from "./internals.js";
 
 const BLENDS = { fitted: "Fitted", prior: "Prior weights", engine: "Engine's order" };
+const HEADINGS = ["Generation", "Visits", "Blend", "nDCG@10 lift (95% interval)", "State"];
+const TRAINING = "Training is under way. If it does not end, run `reranker train` to see why.";
+const POLL_MS = 1500;
 
 export async function generations() {
-  const group = h("div.group");
-  const [status, run] = statusLine();
+  const [list, inside] = [h("div"), h("div")];
+  const folded = h("details.wide.internals", h("summary", "Inside the model"), inside);
+  const train = button("Train now", () => act(async () => show(await post("api/train"))));
+  let poll;
 
-  const serve = (id) =>
-    confirm(`Serve generation ${id} to everyone?`) &&
-    run(async () => {
-      await post("api/rollback", { generation: id });
-      await show();
+  function serveButton(id, serving) {
+    const serve = async () => {
+      show(await post("api/rollback", { generation: id }));
       return `Generation ${id} is now serving.`;
-    });
-
-  async function show() {
-    const { serving, mode, generations: kept } = await get("api/generations");
-    const row = ({ id, trained_at, report: { visits, check } }) => [
-      id,
-      moment(trained_at),
-      number(visits),
-      BLENDS[check.blend],
-      check.lift ? `${check.before.toFixed(3)} → ${check.after.toFixed(3)}` : "Not measured",
-      check.lift && `${signed(check.lift.mean, 3)} (${signed(check.lift.low, 3)} to ${signed(check.lift.high, 3)})`,
-      id === serving ? h("span.move.up", "Serving") : button(id < serving ? "Roll back" : "Serve", () => serve(id)),
-    ];
-    const headings = ["Generation", "Trained", "Visits", "Blend", "nDCG@10", "Lift (95% interval)", "State"];
-    const list = card(
-      "Generations",
-      h("p.quiet", `The mode is ${mode}. Lift is over the engine's order, on held-out searches.`),
-      kept.length
-        ? table(headings, kept.map(row).reverse())
-        : h("p", "There is no generation yet. Run “reranker train”."),
-      status,
-    );
-    list.classList.add("wide");
-    const report = kept.find(({ id }) => id === serving)?.report;
-    return fill(group, list, report && [rules(report.rules), ratings(report.relevance)]);
+    };
+    return button(id < serving ? "Roll back" : "Serve", confirmed(`Serve generation ${id}?`, serve));
   }
 
-  return show();
-}
-
-function rules({ rule_base: { inputs, output, rules }, fold_accuracy, majority_accuracy }) {
-  const clause = ({ name }, label) => [`${name} is `, h("b", label)];
-  const inWords = ({ when, then }) =>
-    h(
-      "li",
-      inputs.map((input, place) => [place ? " and " : "If ", clause(input, when[place])]),
-      ", then ",
-      clause(output, then),
-      ".",
+  function show({ serving, training, generations: kept }) {
+    const row = ({ id, trained_at, report: { visits, check } }) => [
+      [moment(trained_at), h("small", id)],
+      number(visits),
+      BLENDS[check.blend],
+      check.lift ? lift(check.lift) : "Not measured",
+      id === serving ? h("span.move.up", "Serving") : serveButton(id, serving),
+    ];
+    fill(
+      list,
+      kept.length ? table(HEADINGS, kept.map(row).reverse(), "table.stacking") : h("p", "There is no generation yet."),
+      training && h("p.quiet", { role: "status" }, withCode(TRAINING)),
     );
-  const folds = fold_accuracy.map((accuracy, fold) => `${percent(accuracy)} (${percent(majority_accuracy[fold])})`);
-  return card(
-    "Learned rules",
-    h(
-      "p.quiet",
-      folds.length
-        ? `Accuracy by fold, with that of always guessing the commonest label: ${folds.join(", ")}.`
-        : "There are too few visits to learn from, so these are the starting rules.",
-    ),
-    h("div.memberships", [...inputs, output].map(membershipPlot)),
-    h("ol.rules", { tabindex: 0, "aria-label": "Rules" }, rules.map(inWords)),
-  );
+    const report = kept.find(({ id }) => id === serving)?.report;
+    fill(inside, report && internals(report));
+    folded.hidden = !report;
+    train.disabled = training;
+    clearTimeout(poll);
+    if (training) watch();
+  }
+  const watch = () => (poll = setTimeout(() => get("api/generations").then(show, watch), POLL_MS));
+
+  show(await get("api/generations"));
+  const note = h("p.quiet", "Lift is over the engine's order, on past searches that training held out.");
+  return [card("Generations", note, list, h("div.actions", train)), folded];
 }
 
-function ratings({ ratings: count, r_squared, coefficients, samples }) {
-  const effects = Object.entries(coefficients).map(([signal, effect]) => `${spaced(signal)} ${signed(effect)}`);
-  return card(
-    "Predicted against actual ratings",
-    h(
-      "p.quiet",
-      r_squared === null
-        ? `${number(count)} ratings tell too little, so the prior model judges visits.`
-        : `R² is ${r_squared.toFixed(2)} on held-out visits, from ${number(count)} ratings.`,
-    ),
-    samples.length > 0 && ratingsPlot(samples),
-    effects.length > 0 && h("p.quiet", `Effects, in rating points: ${effects.join(", ")}.`),
-  );
-}
+const lift = ({ mean, low, high }) => `${signed(mean, 3)} (${signed(low, 3)} to ${signed(high, 3)})`;

@@ -4,9 +4,10 @@ import { credentials, get } from "../common/api.js";
 import { button, card, field, fill, h } from "../common/dom.js";
 import { showBanner } from "../common/header.js";
 import { load } from "../common/states.js";
-import { feedback } from "./feedback.js";
 import { generations } from "./generations.js";
-import { traffic } from "./traffic.js";
+import { health } from "./health.js";
+import { results } from "./results.js";
+import { rollout } from "./rollout.js";
 
 const KEY = "reranker admin key";
 
@@ -25,9 +26,15 @@ export async function page() {
   }
   get("api/session").then(showBanner, console.warn);
   fill(document.querySelector(".identity"), key && button("Lock", () => enter("")));
+  const { period, cards } = results();
+  const controls = [rollout, generations].map((part) => load(h("div.group"), part));
   return [
-    h("h1", "Operator"),
-    h("div.dashboard", traffic(served), load(h("div.group"), feedback), load(h("div.group"), generations)),
+    h("div.heading", h("h1", "Did it help?"), period),
+    h("div.dashboard", cards),
+    h("h2.part", "Health"),
+    h("div.dashboard", health(served)),
+    h("h2.part", "Controls"),
+    h("div.dashboard.controls", controls),
   ];
 }
 

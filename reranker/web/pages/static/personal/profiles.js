@@ -3,36 +3,47 @@
 import { call, get, userPath } from "../common/api.js";
 import { address, button, card, field, fill, h, select } from "../common/dom.js";
 import { facts } from "../common/hits.js";
-import { load, notice, statusLine } from "../common/states.js";
+import { act, confirmed, load, notice } from "../common/states.js";
 import { capitalised, spaced } from "../common/words.js";
 
 const BLANK = { name: "", description: "", wanted: {} };
 
-export function page({ user, metadata }) {
+export function page({ user, metadata, opted_out }) {
   document.title = "Task profiles";
   if (!user) return notice("You are not signed in", "Task profiles belong to a person.");
   const [list, editor] = [h("div"), h("div")];
-  const [status, run] = statusLine();
   const path = (name) => userPath(user, "profiles", name);
 
   function refresh() {
-    fill(editor, card("New profile", form(BLANK, metadata, save)));
+    fill(editor, card("New profile", form(BLANK, metadata, create)));
+    return showList();
+  }
+
+  function showList() {
     return load(list, async () => {
       const { profiles } = await get(userPath(user, "profiles"));
       return profiles.length ? profiles.map(saved) : h("p.quiet", "You have no profiles yet.");
     });
   }
 
-  function change(method, name, body, done) {
-    return run(async () => {
-      await call(method, path(name), body);
-      refresh();
-      editor.querySelector("input").focus();
-      return `${done} “${name}”.`;
-    });
+  async function save({ name, ...profile }) {
+    await call("PUT", path(name), profile);
+    refresh();
+    editor.querySelector("input").focus();
+    return `Saved “${name}”.${opted_out ? " It is not used while you are opted out." : ""}`;
   }
 
-  const save = ({ name, ...profile }) => change("PUT", name, profile, "Saved");
+  async function create(profile) {
+    const { profiles } = await get(userPath(user, "profiles")); // Another tab may have added one.
+    if (!profiles.some(({ name }) => name === profile.name)) return save(profile);
+    throw new Error(`You already have a profile called “${profile.name}”. Choose another name, or edit that one.`);
+  }
+
+  async function remove(name) {
+    await call("DELETE", path(name));
+    showList();
+    return `Deleted “${name}”.`;
+  }
 
   function edit(profile) {
     fill(editor, card(`Edit “${profile.name}”`, form({ ...BLANK, ...profile }, metadata, save, refresh)));
@@ -50,9 +61,9 @@ export function page({ user, metadata }) {
       ),
       h(
         "div.actions",
-        h("a.button", { href: address("./", { q: description || name, task: name }) }, "Search with it"),
+        !opted_out && h("a.button", { href: address("./", { q: description || name, task: name }) }, "Search with it"),
         button("Edit", () => edit(profile)),
-        button("Delete", () => change("DELETE", name, undefined, "Deleted")),
+        button("Delete", confirmed(`Delete the profile “${name}”?`, () => remove(name))),
       ),
     );
   }
@@ -64,9 +75,9 @@ export function page({ user, metadata }) {
       "p.quiet",
       "Say what you are working on. Choose a profile as your task when you search; the default applies otherwise.",
     ),
+    opted_out && h("p.warning", "You have opted out, so your profiles are not used. ", h("a", { href: "data" }, "My data")),
     refresh(),
     editor,
-    status,
   );
 }
 
@@ -83,12 +94,8 @@ function form(profile, metadata, save, cancel) {
     event.preventDefault();
     const given = controls.filter(([, { value }]) => value.trim());
     const wanted = given.map(([key, { type, value }]) => [key, type === "number" ? Number(value) : value.trim()]);
-    save({
-      name: name.value.trim(),
-      description: description.value,
-      default: isDefault.checked,
-      wanted: Object.fromEntries(wanted),
-    });
+    const text = { name: name.value.trim(), description: description.value };
+    act(() => save({ ...text, default: isDefault.checked, wanted: Object.fromEntries(wanted) }));
   };
   return h(
     "form.stacked",

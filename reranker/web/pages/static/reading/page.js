@@ -1,16 +1,16 @@
 // One document, with the ways to say that it helped, and the documents of interest beside it.
 
 import { get } from "../common/api.js";
-import { isBookmarked, setBookmark } from "../common/bookmarks.js";
 import { address, button, card, download, fill, h } from "../common/dom.js";
 import { facts, personLink, read } from "../common/hits.js";
+import { isBookmarked, ratingOf, setBookmark, setRating } from "../common/local.js";
 import { peopleNamed } from "../common/session.js";
 import { load, notice } from "../common/states.js";
 
 const ENGINES = { content: "Similar text", clickstream: "Often read next", knowledge: "Fits your profile" };
 
 export async function page(session, { doc, index }) {
-  const found = await get(address("api/document", { doc, index })).catch((error) => {
+  const found = await get(address("api/document", { doc, index, user: session.user })).catch((error) => {
     if (![400, 404].includes(error.status)) throw error;
   });
   if (!found) return notice("There is no such document", "It may have been removed, or you may not have access to it.");
@@ -18,7 +18,7 @@ export async function page(session, { doc, index }) {
   const text = read(hit, session);
   const authors = [...(await peopleNamed(text.authors)).values()];
   document.title = text.title;
-  const rated = window.reranker?.page(text.id, collection);
+  const rated = window.reranker?.page(text.id, collection) ?? found.rating ?? ratingOf(session.user, text);
   const fromHere = document.referrer && history.length > 1;
   return h(
     "div.answer",
@@ -36,7 +36,7 @@ export async function page(session, { doc, index }) {
         actions(session, text, hit._source.url),
         text.body.split(/\n\s*\n/).map((paragraph) => h("p.prose", paragraph)),
       ),
-      window.reranker && rating(rated),
+      window.reranker && rating(session, text, rated),
     ),
     h(
       "aside",
@@ -68,10 +68,12 @@ function actions({ user }, text, url) {
   );
 }
 
-function rating(rated) {
-  const thanks = h("p.status", { role: "status" });
+function rating(session, text, rated) {
+  if (session.opted_out) return null;
+  const thanks = h("p.status", { role: "status" }, rated && `You rated this ${rated} out of 10.`);
   const onchange = ({ target }) => {
     window.reranker.rate(Number(target.value));
+    if (session.token) setRating(session.user, text, Number(target.value));
     fill(thanks, `Thank you. You rated this ${target.value} out of 10.`);
   };
   const points = Array.from({ length: 10 }, (_, place) => place + 1).map((value) =>

@@ -1,7 +1,8 @@
 // Who to ask: a bar chart, and the query → task → people tree.
 
+import { get } from "../common/api.js";
 import { barChart } from "../common/bars.js";
-import { card, h } from "../common/dom.js";
+import { address, card, h } from "../common/dom.js";
 import { personLink } from "../common/hits.js";
 import { peopleNamed, taskName } from "../common/session.js";
 import { load } from "../common/states.js";
@@ -10,20 +11,33 @@ import { percent } from "../common/words.js";
 const TASKS_SHOWN = 4;
 const PEOPLE_IN_A_TASK = 3;
 
-export function expertsCard(ask) {
+export function people(session, { q, task }) {
+  if (session.experts === "off") return null;
+  let asking; // One request serves both cards, unless it fails and is tried again.
+  const ask = () =>
+    (asking ??= get(address("../experts", { q, user: session.user, task, size: 5 })).finally(() => (asking = null)));
+  return h("aside.people", { "aria-label": "People" }, expertsCard(session, ask), treeCard(session, q, ask));
+}
+
+function expertsCard(session, ask) {
   const chart = async () => {
-    const { experts } = await ask();
-    if (!experts.length) return h("p.quiet", "Nobody is known for this yet.");
+    const { experts, experts_reason: reason } = await ask();
+    const none = reason === "no_volunteers" ? "Nobody has volunteered for this yet." : "Nobody is known for this yet.";
+    if (!experts.length) return [h("p.quiet", none), invitation(session)];
     const people = await peopleNamed(experts.map(({ user }) => user));
     const label = (person) => [h("b", personLink(person)), person.role && h("small", person.role)];
-    return barChart(
-      experts.map(({ user, score }) => ({ label: label(people.get(user)), value: score, figure: score.toFixed(2) })),
-    );
+    const rows = experts.map(({ user, score }) => ({ label: label(people.get(user)), value: score }));
+    return [barChart(rows), invitation(session)];
   };
   return card("People to ask", load(h("div"), chart));
 }
 
-export function treeCard(session, query, ask) {
+function invitation({ user, experts, volunteer, opted_out }) {
+  if (!user || experts !== "volunteers" || volunteer || opted_out) return null;
+  return h("p.quiet.invitation", "Happy to be asked about your subjects? ", h("a", { href: "data" }, "Volunteer"));
+}
+
+function treeCard(session, query, ask) {
   const tree = async () => {
     const { tasks } = await ask();
     if (!tasks.length) return h("p.quiet", "No task is known for this yet.");

@@ -1,7 +1,6 @@
 // One page of results, alone or beside the engine's own order.
 
 import { get } from "../common/api.js";
-import { bar } from "../common/bars.js";
 import { address, h } from "../common/dom.js";
 import { facts, read } from "../common/hits.js";
 import { peopleNamed, taskName } from "../common/session.js";
@@ -11,22 +10,20 @@ import { why } from "./why.js";
 
 export const PAGE_SIZE = 10;
 
-export async function results(session, asked, reply, compare) {
+export async function results(session, asked, reply, compare, turnTo) {
   const documents = reply.hits.map((hit) => read(hit, session));
   const people = await peopleNamed(documents.flatMap(({ authors }) => authors.slice(0, 1))).catch(() => new Map());
-  const heaviest = Math.max(...reply.hits.map((hit) => hit._rerank_score ?? 0));
 
   const result = (hit, place) => {
     const { id, href, markedTitle, snippet, authors, facts: known } = documents[place];
-    const score = hit._rerank_score;
-    const weight = score !== undefined && h("span.weight", `Weight ${score.toFixed(2)}`, bar(score / heaviest));
+    const rank = asked.start + place + 1;
     return h(
       "li.result",
       { "data-reranker-doc": id },
-      h("h3", h("a", { href }, markedTitle), movement(hit, asked.start + place + 1)),
+      h("h3", h("a", { href }, markedTitle), movement(hit, rank)),
       h("p.snippet", snippet),
       facts(known, people.get(authors[0])?.name),
-      hit._rerank_explanation ? why(hit._rerank_explanation, weight) : weight,
+      hit._rerank_explanation && why(hit, rank),
     );
   };
   // The service has logged what this page shows, so the tracker is told only where clicks come from.
@@ -38,9 +35,7 @@ export async function results(session, asked, reply, compare) {
   };
   const ours = h("ol.results", { ...tracked, start: asked.start + 1, "aria-label": "Results" }, reply.hits.map(result));
   const theirs = h("div.theirs", h("h2", "The engine's order"));
-  const lists = h("div.lists", theirs, h("div", h("h2", "Ordered for you"), ours));
-  // The switch only shows what is there, so flicking it is not logged as another search.
-  compare.disabled = asked.sort !== "relevance";
+  const lists = h("div.lists", theirs, h("div", h("h2", reply.reranked ? "Our order" : "Your results"), ours));
   compare.onchange = () => {
     const comparing = lists.classList.toggle("compared", compare.checked && !compare.disabled);
     if (comparing && theirs.childElementCount === 1) theirs.append(engineOrder(session, asked));
@@ -50,7 +45,7 @@ export async function results(session, asked, reply, compare) {
     "div",
     h("p.summary", { role: "status" }, summary(session, asked, reply), caveats(reply)),
     lists,
-    paging(asked, reply.total),
+    paging(asked, reply.total, turnTo),
   );
 }
 
@@ -58,8 +53,11 @@ function summary(session, asked, { total, reranked, reason, task }) {
   const found = counted(total, "result");
   if (asked.sort !== "relevance") return `${found}, by ${asked.sort}.`;
   if (!reranked) return `${found}, in the engine's order. ${reasonInWords(reason)}.`;
-  const inTask = task ? `, in the ${asked.task ? "" : "likeliest "}task “${taskName(session, task)}”` : "";
-  return `${found}, ordered by what has helped ${session.user ? "you and your colleagues" : "others"}${inTask}.`;
+  // Someone who has opted out gets nothing from their own history or profiles.
+  const personal = session.user && !session.opted_out;
+  const used = task && (personal || session.tasks.some(({ id }) => id === task));
+  const inTask = used ? `, in the ${asked.task ? "" : "likeliest "}task “${taskName(session, task)}”` : "";
+  return `${found}, ordered by what has helped ${personal ? "you and your colleagues" : "others"}${inTask}.`;
 }
 
 function caveats({ partial, pin }) {
@@ -70,7 +68,7 @@ function caveats({ partial, pin }) {
 }
 
 function movement({ _engine_rank: before }, rank) {
-  if (!before) return h("span.move.up", { title: "It lacks your words, but has helped with them" }, "Added");
+  if (!before) return h("span.added", { title: "It lacks your words, but has helped with them" }, "Added");
   const places = before - rank;
   const [kind, label] = places > 0 ? ["up", `▲ ${places}`] : places < 0 ? ["down", `▼ ${-places}`] : ["same", "="];
   const told = `The engine put this at ${before}`;
@@ -85,11 +83,16 @@ function engineOrder(session, { q, type, start }) {
   });
 }
 
-function paging({ start }, total) {
+function paging({ start }, total, turnTo) {
   const [current, last] = [start / PAGE_SIZE + 1, Math.ceil(total / PAGE_SIZE)];
   const link = (page, label) => {
     const href = () => address("./", { ...Object.fromEntries(new URLSearchParams(location.search)), page });
-    const onclick = ({ target }) => (target.href = href()); // The switch may have changed the address since.
+    const onclick = (click) => {
+      click.target.href = href(); // The switch may have changed the address since.
+      if (click.ctrlKey || click.metaKey || click.shiftKey) return;
+      click.preventDefault();
+      turnTo(href());
+    };
     return page >= 1 && page <= last ? h("a.button", { href: href(), onclick }, label) : h("span");
   };
   const place = h("span", `Page ${number(current)} of ${number(last)}`);

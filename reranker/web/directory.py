@@ -1,4 +1,4 @@
-"""The optional people file: what to call people and tasks, and where a person's name links to."""
+"""The optional people file: what to call people and tasks, which groups people are in, and where their names link."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,16 +6,17 @@ from typing import Annotated
 import msgspec
 
 from reranker.core.errors import InvalidInput
-from reranker.core.events import Name
+from reranker.core.events import Groups, Name
 
 Link = Annotated[str, msgspec.Meta(pattern="^(https?://|mailto:)")]
 
 
-class Person(msgspec.Struct, frozen=True, omit_defaults=True):
+class Colleague(msgspec.Struct, frozen=True, omit_defaults=True):
     id: Name
     name: str
     role: str | None = None
     url: Link | None = None
+    groups: Groups = []
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -24,7 +25,7 @@ class Task(msgspec.Struct, frozen=True):
 
 
 class Directory(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    people: list[Person] = []
+    people: list[Colleague] = []
     tasks: list[Task] = []
 
 
