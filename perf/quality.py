@@ -57,7 +57,7 @@ def read(file: Path) -> list[Json]:
 def over_http(pack: Path) -> Scores:
     rows = read(pack / "test.jsonl.gz")
     with TemporaryDirectory() as folder:
-        stores = Installation(folder)
+        stores = Installation(folder, experts="everyone")
         stores.run("index", pack / "docs.jsonl.gz")
         stores.run("import", pack / "events.jsonl.gz")
         stores.run("train")

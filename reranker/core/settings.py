@@ -77,7 +77,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     signon_key: tuple[str, ...] = ()  # What a sign-on proxy sends to show that its header can be trusted.
 
     # Privacy
-    experts: Literal["everyone", "volunteers", "authors", "off"] = "everyone"
+    experts: Literal["everyone", "volunteers", "authors", "off"] = "volunteers"
     unlearned_collections: tuple[str, ...] = ()
     unstored_signals: tuple[str, ...] = ()
     retention_days: Positive | None = None

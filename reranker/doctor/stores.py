@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryFile
 
 from reranker.cluster.connection import ClusterError, Connection, segment
-from reranker.core.events import Visit
+from reranker.core.events import Consent, Visit
 from reranker.core.settings import Settings
 from reranker.doctor import redis
 from reranker.doctor.findings import PROBE, Finding, Findings, attempt
@@ -23,6 +23,10 @@ FOREIGN_FIX = (
     "RERANKER_REDIS_PREFIX. If the other journal is gone for good, delete the keys under the prefix."
 )
 TRAIN_FIX = "Run `reranker train`, and keep it running: `reranker train --every 1h`."
+NO_VOLUNTEERS = (
+    "Nobody has volunteered, so only authors are named. People volunteer on the search page. "
+    "To name readers without asking them, set RERANKER_EXPERTS=everyone."
+)
 
 
 def examine(settings: Settings, connection: Connection | None) -> Findings:
@@ -93,7 +97,13 @@ def _model(settings: Settings) -> Findings:
         if manifest:
             deque(stores.journal.load_generation(manifest.id), maxlen=0)  # Reading a chunk checks it.
         newer = stores.journal.events(manifest.trained_at if manifest else None)
+        policy = stores.shared.policy(state)
+        volunteers = any(
+            policy.volunteered(choice.user) for choice in stores.journal.choices() if isinstance(choice, Consent)
+        )
         unlearned = any(isinstance(event, Visit) and not event.synthetic for event in newer)
+    if settings.experts == "volunteers" and not volunteers:
+        yield Finding("experts", "ok", NO_VOLUNTEERS)
     if state.needs_purge:
         yield Finding("model", "warning", "The generation still holds what an erased person did.", TRAIN_FIX)
     if manifest:

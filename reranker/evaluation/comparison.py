@@ -7,7 +7,7 @@ import numpy as np
 
 from reranker.core.settings import Method
 from reranker.evaluation.trials import Judged, Trial
-from reranker.ranking.experts import Naming
+from reranker.ranking.experts import EVERYONE
 from reranker.ranking.methods import METHODS
 from reranker.ranking.metrics import BANDS, DEPTH, Floats, Lift, average_precision, ndcg, rank_bands
 from reranker.ranking.ranker import Features, Ranker
@@ -66,12 +66,12 @@ def _documents(evidence: Features, judged: Judged, methods: Sequence[Method]) ->
 
 def _experts(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
     """The engine names nobody, and of the papers only the thesis does."""
-    namers = {"auto": evidence.experts, "thesis": evidence.thesis_experts}
-    return {
-        name: [expert.user for expert in namer(Naming(bool), EXPERTS_LISTED)]
-        for name, namer in namers.items()
-        if name in methods
+    finder, ask = evidence.ranker.expert_finder(EVERYONE), judged.ask
+    named = {
+        "auto": lambda: finder.experts(evidence.voters, ask.user, EXPERTS_LISTED),
+        "thesis": lambda: finder.thesis_experts(evidence.voters, ask.user, EXPERTS_LISTED, ask.task),
     }
+    return {name: [expert.user for expert in name_them()] for name, name_them in named.items() if name in methods}
 
 
 def _measure(ranking: Sequence[str], judged: Judged, of_experts: bool) -> Floats:

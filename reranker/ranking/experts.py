@@ -1,20 +1,30 @@
-"""Who to ask: the hits vote for the people who found them useful or wrote them."""
+"""Who to ask: each hit votes for its authors, and for the readers of its subject.
+
+A vote depends only on the hit's subject and the engine's score. The query's words, the hit's own readers and our order
+play no part, so no choice of query or hits tells which page a person read or what they typed.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from reranker.core.compiled import kernel
-from reranker.ranking.records import Doc, TermPeople, joined, number, part, total_size
-from reranker.ranking.signals import Signal
-from reranker.ranking.vectors import Floats, Integers, Vector, add, best_first, get, new_table
+from reranker.ranking.model import Model
+from reranker.ranking.records import Doc, number, part, total_size
+from reranker.ranking.vectors import ENTRY, VACANT, Floats, Integers, Vector, add, best_first, get, new_table
 
-MIN_DOCUMENTS = 2  # With one, naming a person would tell what they read.
+# A row of `Model.readers`. Rows are in order of subject, and within one, heaviest first.
+READER = np.dtype([("subject", "<i4"), ("task", "<i4"), ("person", "<i4"), ("weight", "<f4")])
+ALL_TASKS = -1  # The rows for `auto`. The others are for the task tree.
+
 VOTING_HITS = 100
-HEAD_START = 0.01  # The share of the vote that every reader starts with: one hit more or less is often chance.
-AUTHORSHIP = 1.5  # Against about 1 for a document that an active person has just found useful.
+READERS_PER_SUBJECT = 48  # Of those who may be named. This bounds the time of a request.
+SHARPNESS = 3  # A hit's vote is its share of the engine's best score, to this power.
+AUTHORSHIP = 0.5  # Writing a hit counts like having found most of its subject useful.
 
 
 class Expert(msgspec.Struct, frozen=True, gc=False):
@@ -29,70 +39,157 @@ class TaskExperts(msgspec.Struct, frozen=True):
 
 
 class Naming(msgspec.Struct, frozen=True):
-    """Who may be named, and on what evidence."""
+    """Who may be named for what they read, and who for what they wrote."""
 
-    allows: Callable[[str], bool]
-    authors_only: bool = False
+    reader: Callable[[str], bool]
+    author: Callable[[str], bool]
+
+
+EVERYONE = Naming(reader=bool, author=bool)
+
+
+class Voters(msgspec.Struct, frozen=True, gc=False):
+    """The engine's hits: their records, where each of those starts, and their scores as shares of the best."""
+
+    entries: Vector
+    docs: Integers
+    scores: Floats
+
+
+class ExpertFinder:
+    """A generation's people, less those who may not be named. What those others did affects no result."""
+
+    def __init__(self, model: Model, naming: Naming) -> None:
+        self._people, self._tasks = model.people, model.tasks
+        self._may_write = np.array([naming.author(user) for user in model.people], bool)
+        self._alphabetical = np.argsort(np.argsort(np.array(model.people, object)))
+        may_read = np.array([naming.reader(user) for user in model.people], bool)
+        rows = np.frombuffer(model.readers, READER)
+        rows = rows[may_read[rows["person"]]]
+        self._task_rows = rows[rows["task"] != ALL_TASKS]
+        self._task_offsets = _offsets(self._task_rows, model.subjects)
+
+        rows = rows[rows["task"] == ALL_TASKS]
+        rows = rows[np.arange(len(rows)) - _offsets(rows, model.subjects)[rows["subject"]] < READERS_PER_SUBJECT]
+        self._readers, self._offsets = np.empty(len(rows), ENTRY), _offsets(rows, model.subjects)
+        self._readers["key"], self._readers["value"] = rows["person"], rows["weight"]
+
+    def experts(self, voters: Voters, asker: str | None, count: int) -> list[Expert]:
+        """Best first, each with their share of the whole vote."""
+        people, shares = _vote(
+            voters.entries,
+            voters.docs,
+            voters.scores,
+            self._readers,
+            self._offsets,
+            self._may_write,
+            self._alphabetical,
+            count + 1,
+        )
+        return self._named(zip(people.tolist(), shares.tolist(), strict=True), asker, count)
+
+    def thesis_experts(self, voters: Voters, asker: str | None, count: int, task: str | None) -> list[Expert]:
+        """The tree's branch for the given task, or else its heaviest."""
+        branches = self.by_task(voters, asker, count)
+        if task and task in self._tasks:
+            branches = [branch for branch in branches if branch.task == task]
+        return branches[0].experts if branches else []
+
+    def by_task(self, voters: Voters, asker: str | None, count: int) -> list[TaskExperts]:
+        """The thesis's query → task → people tree, heaviest first, with the hits' subjects in place of query terms.
+
+        A person's weight in a task is the sum, over the subjects, of their mean relevance there. A task's weight is
+        the same sum of the mean over its people, and a person's score is the product of the two.
+        """
+        votes = _subject_votes(voters.entries, voters.docs, voters.scores)
+        votes = votes[votes["key"] != VACANT]
+        whole = float(votes["value"].sum())
+        tasks: dict[int, float] = defaultdict(float)
+        people: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        for subject, vote in votes.tolist():
+            rows = self._task_rows[self._task_offsets[subject] : self._task_offsets[subject + 1]]
+            for task in np.unique(rows["task"]).tolist():
+                readers = rows[rows["task"] == task][:READERS_PER_SUBJECT]
+                tasks[task] += vote / whole * float(readers["weight"].mean())
+                for _, _, person, weight in readers.tolist():
+                    people[task][person] += vote / whole * weight
+        branches = []
+        for task, weight in _heaviest_first(tasks):
+            scored = ((person, weight * own) for person, own in _heaviest_first(people[task]))
+            if experts := self._named(scored, asker, count):
+                branches.append(TaskExperts(self._tasks[task] or None, round(weight, 4), experts))
+        return branches
+
+    def _named(self, people: Iterable[tuple[int, float]], asker: str | None, count: int) -> list[Expert]:
+        experts = [Expert(self._people[person], round(score, 4)) for person, score in people]
+        return [expert for expert in experts if expert.user != asker][:count]
+
+
+def _offsets(rows: NDArray[Any], subjects: int) -> Integers:
+    """Where each subject's rows start, and where the last one's end."""
+    return np.searchsorted(rows["subject"], np.arange(subjects + 1))
+
+
+def _heaviest_first(weights: dict[int, float]) -> Sequence[tuple[int, float]]:
+    return sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 @kernel
-def vote(
-    entries: Vector, docs: Integers, signals: Floats, standing: Floats, authors_only: bool
+def _hit_votes(entries: Vector, docs: Integers, scores: Floats) -> Floats:
+    """A document that occurs twice votes once."""
+    votes = scores[:VOTING_HITS] ** SHARPNESS
+    voted = new_table(len(votes))
+    for hit in range(len(votes)):
+        doc = number(entries, docs[hit])
+        if doc == VACANT or get(voted, doc):
+            votes[hit] = 0
+        else:
+            add(voted, doc, 1.0)
+    return votes
+
+
+@kernel
+def _subject_votes(entries: Vector, docs: Integers, scores: Floats) -> Vector:
+    votes = _hit_votes(entries, docs, scores)
+    subjects = new_table(len(votes))
+    for hit, vote in enumerate(votes):
+        for subject in part(entries, docs[hit], Doc.SUBJECT):
+            if np.float32(vote) > 0:
+                add(subjects, subject.key, vote)
+    return subjects
+
+
+@kernel
+def _vote(
+    entries: Vector,
+    docs: Integers,
+    scores: Floats,
+    readers: Vector,
+    offsets: Integers,
+    may_write: NDArray[np.bool_],
+    alphabetical: Integers,
+    count: int,
 ) -> tuple[Integers, Floats]:
-    """The people with evidence on enough distinct hits, best first, and their shares of the whole vote."""
-    docs = docs[:VOTING_HITS]
-    size = total_size(entries, docs, Doc.READERS) + total_size(entries, docs, Doc.AUTHORS)
-    places, voted = new_table(size), new_table(len(docs))
-    people, votes = np.empty(size, np.int64), np.zeros((size, 2))  # For reading, and for writing.
-    documents, last_hit = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    count = 0
-    for hit, doc in enumerate(docs):
-        if number(entries, doc) < 0 or get(voted, number(entries, doc)):
-            continue
-        add(voted, number(entries, doc), 1.0)
-        # A hit's vote grows with its score, and with how useful it has been in the task.
-        weight = (signals[hit, Signal.ENGINE_SCORE] * (1 + signals[hit, Signal.TASK_VISITS])) ** 2
-        for kind in range(authors_only, 2):
-            for entry in part(entries, doc, Doc.AUTHORS if kind else Doc.READERS):
-                place = int(get(places, entry.key)) - 1
-                if place < 0:
-                    place, people[count], count = count, entry.key, count + 1
-                    add(places, entry.key, float(count))
-                votes[place, kind] += weight * entry.value
-                documents[place] += last_hit[place] != hit + 1
-                last_hit[place] = hit + 1
-    known, scores, head_start = 0, np.empty(count), HEAD_START * votes[:count, 0].sum()
-    for place in range(count):
-        if documents[place] >= MIN_DOCUMENTS:
-            read, written = votes[place, 0], votes[place, 1]
-            scores[known] = (read + head_start * (read > 0)) * standing[people[place]] + AUTHORSHIP * written
-            people[known], known = people[place], known + 1
-    best = best_first(scores[:known])
-    return people[best], scores[best] / max(scores[:known].sum(), 1e-30)
+    """The leading people, and their shares. Ties go by name, since people's numbers follow the log."""
+    subjects = _subject_votes(entries, docs, scores)
+    size = total_size(entries, docs[:VOTING_HITS], Doc.AUTHORS)
+    for subject in subjects:
+        if subject.key != VACANT:
+            size += offsets[subject.key + 1] - offsets[subject.key]
+    totals = new_table(min(size, len(may_write)))
+    for subject in subjects:
+        if subject.key != VACANT:
+            for reader in readers[offsets[subject.key] : offsets[subject.key + 1]]:
+                add(totals, reader.key, subject.value * reader.value)
+    for hit, vote in enumerate(_hit_votes(entries, docs, scores)):
+        for author in part(entries, docs[hit], Doc.AUTHORS):
+            if may_write[author.key]:
+                add(totals, author.key, AUTHORSHIP * vote)
 
-
-def task_tree(records: Iterable[bytes], eligible: Container[int]) -> dict[int, tuple[float, dict[int, float]]]:
-    """The thesis's query → task → people tree: each task's weight, and each person's times it, heaviest first."""
-    tasks: dict[int, float] = defaultdict(float)
-    people: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for record in records:
-        term_tasks, term_people = (_part_of(joined([record]), which).tolist() for which in TermPeople)
-        for task, weight in dict(term_tasks).items():
-            tasks[task] += weight
-        for (task, _), (person, weight) in zip(term_tasks, term_people, strict=True):
-            if person in eligible:
-                people[task][person] += weight
-    return {
-        task: (tasks[task], {person: tasks[task] * weight for person, weight in heaviest_first(people[task].items())})
-        for task, _ in heaviest_first(tasks.items())
-        if people[task]
-    }
-
-
-def heaviest_first(weights: Iterable[tuple[int, float]]) -> Sequence[tuple[int, float]]:
-    return sorted(weights, key=lambda pair: -pair[1])
-
-
-@kernel
-def _part_of(record: Vector, which: TermPeople) -> Vector:
-    return part(record, 0, which)
+    people, votes, found = np.empty(size, np.int64), np.empty(size), 0
+    for total in totals:
+        if total.value > 0:
+            people[found], votes[found] = total.key, total.value * (1 - 1e-14 * alphabetical[total.key])
+            found += 1
+    best = best_first(votes[:found])[:count]
+    return people[best], votes[best] / votes[:found].sum()

@@ -4,7 +4,6 @@ import numpy as np
 
 from reranker.core.compiled import kernel, long_kernel
 from reranker.ranking.content import measure_content, measure_words
-from reranker.ranking.experts import vote
 from reranker.ranking.records import Term, number, part, record_starts
 from reranker.ranking.signals import SIGNAL_COUNT, Signal
 from reranker.ranking.tasks import NOT_GIVEN, likeliest_task, matching_topics
@@ -22,17 +21,16 @@ def assess(
     unknown_idf: float,
     mean_relevance: float,
     controller: Floats,
-    standing: Floats,
-) -> tuple[Integers, Integers, Floats, int, tuple[Integers, Floats]]:
+) -> tuple[Integers, Integers, Floats, int]:
     """All the compiled work that every request needs, in one call, since another can go on meanwhile.
 
     `entries` holds the records of the person, the terms and the hits. Returns where those of the terms and the hits
-    start, the signals, their task, and the vote for experts.
+    start, the signals, and their task.
     """
     starts = record_starts(entries, 1 + term_count + len(scores))
     terms, docs = starts[1 : 1 + term_count], starts[1 + term_count :]
     signals, task = _measure(entries, terms, docs, _relative(scores), task, unknown_idf, mean_relevance, controller)
-    return terms, docs, signals, task, vote(entries, docs, signals, standing, False)
+    return terms, docs, signals, task
 
 
 @kernel

@@ -15,9 +15,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     visits: int = 0  # How many it learned from.
     completions: dict[str, str] = {}  # See `query.py`.
     collections: list[str] = []  # Those that there is evidence about.
-    tasks: list[str] = []
+    tasks: list[str] = []  # By number. A name that too few people have used to be shown to others is "" here.
+    private_tasks: dict[str, int] = {}  # The numbers of those.
     people: list[str] = []
-    standing: list[float] = []  # Of each of those people as a colleague to ask.
+    subjects: int = 0  # How many there are.
+    readers: bytes = b""  # Who has read about each: see `experts.READER`.
     relevance: RelevanceModel = msgspec.field(default_factory=RelevanceModel)
     mean_relevance: float = 0.5
     unknown_idf: float = 1.0

@@ -1,8 +1,8 @@
 """One generation at work on one request."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
 
 import msgspec
 import numpy as np
@@ -10,16 +10,16 @@ import numpy as np
 from reranker.core.text import Analyser
 from reranker.fuzzy.engine import Controller
 from reranker.ranking.content import text_matches
-from reranker.ranking.experts import Expert, Naming, TaskExperts, heaviest_first, task_tree, vote
+from reranker.ranking.experts import ExpertFinder, Naming, Voters
 from reranker.ranking.measure import assess
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NOBODY, UserContext
-from reranker.ranking.records import PERSON, TERM, TERM_PEOPLE, Read, joined, record_starts
+from reranker.ranking.records import PERSON, TERM, Read, joined, record_starts
 from reranker.ranking.signals import Signal
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
 from reranker.ranking.thesis import heaviest_task
-from reranker.ranking.vectors import Floats, Integers
+from reranker.ranking.vectors import Floats
 
 
 class RankRequest(msgspec.Struct, frozen=True, gc=False):
@@ -32,6 +32,7 @@ class RankRequest(msgspec.Struct, frozen=True, gc=False):
     task: str | None = None
     time: float | None = None  # Now, unless it is a search from the past.
     groups: Sequence[str] = ()
+    recalled: int = 0  # How many of the documents, at the end, the engine did not match.
 
 
 class Ranker:
@@ -42,8 +43,8 @@ class Ranker:
         self.controller = Controller(model.rules)
         self.blend = model.blend.table()
         self.topic_lengths = np.array(model.topic_lengths, float)
-        self.standing = np.array(model.standing, float)
-        self.task_numbers = {task: number for number, task in enumerate(model.tasks)}
+        self.expert_finder: Callable[[Naming], ExpertFinder] = lru_cache(maxsize=1)(partial(ExpertFinder, model))
+        self.task_numbers = {task: number for number, task in enumerate(model.tasks)} | model.private_tasks
         analyser = Analyser(model.language)
         self.terms: Callable[[str], list[str]] = lru_cache(maxsize=4_096)(
             lambda query: list(dict.fromkeys(query_terms(query, analyser, model.completions)))
@@ -55,7 +56,7 @@ class Ranker:
         return [PERSON + person, *[TERM + term for term in self.terms(ask.query)], *ask.docs]
 
     def task_name(self, number: int) -> str | None:
-        return self.model.tasks[number] if number > NO_TASK else None
+        return (self.model.tasks[number] or None) if number > NO_TASK else None
 
 
 class Features:
@@ -74,7 +75,7 @@ class Features:
         self.ranker, self.ask, self.read, self.asker = ranker, ask, read, asker
         self.entries = joined(records)
         self._given = ranker.task_numbers.get(ask.task, NOT_GIVEN) if ask.task else NOT_GIVEN
-        self.terms, self.docs, self.signals, self.task_number, self._vote = assess(
+        self.terms, self.docs, self.signals, self.task_number = assess(
             self.entries,
             len(records) - len(ask.docs) - 1,
             np.array(ask.scores or [None] * len(ask.docs), float),
@@ -82,7 +83,6 @@ class Features:
             ranker.model.unknown_idf,
             ranker.model.mean_relevance,
             ranker.controller.tables,
-            ranker.standing,
         )
 
     @property
@@ -111,40 +111,8 @@ class Features:
         scores: Floats = cosines / max(cosines.max(), 1e-9)
         return scores
 
-    def experts(self, naming: Naming, count: int) -> list[Expert]:
-        people, shares = self._votes(naming)
-        return self._named(zip(people.data, shares.data, strict=True), naming, count)
-
-    def thesis_experts(self, naming: Naming, count: int) -> list[Expert]:
-        """By task weight times person weight, in the given task or else the heaviest."""
-        _, people = self._tree(naming).get(self.thesis_task, (0, {}))
-        return self._named(heaviest_first(people.items()), naming, count)
-
-    def experts_by_task(self, naming: Naming, count: int) -> list[TaskExperts]:
-        return [
-            TaskExperts(self.ranker.task_name(task), round(weight, 4), experts)
-            for task, (weight, people) in self._tree(naming).items()
-            if (experts := self._named(people.items(), naming, count))
-        ]
-
-    def _votes(self, naming: Naming) -> tuple[Integers, Floats]:
-        return (
-            vote(self.entries, self.docs, self.signals, self.ranker.standing, True)
-            if naming.authors_only
-            else self._vote
-        )
-
-    def _tree(self, naming: Naming) -> dict[int, tuple[float, dict[int, float]]]:
-        if naming.authors_only:  # The tree is made of what people searched for and read.
-            return {}
-        records = self.read([TERM_PEOPLE + term for term in self.ranker.terms(self.ask.query)])
-        return task_tree(records, set(self._votes(naming)[0].tolist()))
-
-    def _named(self, people: Iterable[tuple[int, float]], naming: Naming, count: int) -> list[Expert]:
-        experts: list[Expert] = []
-        for person, score in people:
-            if len(experts) == count:
-                break
-            if (user := self.ranker.model.people[person]) != self.ask.user and naming.allows(user):
-                experts.append(Expert(user, round(score, 4)))
-        return experts
+    @property
+    def voters(self) -> Voters:
+        """The hits that vote for experts. A recalled one does not, since it is there for what people typed and read."""
+        count = len(self.docs) - self.ask.recalled
+        return Voters(self.entries, self.docs[:count], self.engine_scores[:count])

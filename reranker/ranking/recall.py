@@ -7,7 +7,7 @@ from math import sqrt
 from reranker.ranking.records import USEFUL_DOCS, Read, listing
 
 COVERAGE = 0.75  # The share of the query's terms that a document must have been useful for.
-USEFUL_VISITS = 1.5  # More than one person can give one query.
+USEFUL_VISITS = 1.5  # Training has already left out what fewer than three people stand behind.
 
 
 def useful_documents(terms: Sequence[str], read: Read) -> list[str]:

@@ -34,7 +34,7 @@ class Doc(IntEnum):
     TOPIC_USEFUL = auto()  # topic or task: useful visits
     TOPIC_VISITS = auto()
     TOPIC_EXPECTED = auto()
-    READERS = auto()  # person: how useful they found it
+    SUBJECT = auto()  # its subject, if it has one: 1
     AUTHORS = auto()  # person: 1
 
 
@@ -62,11 +62,6 @@ class Person(IntEnum):
     TASKS = auto()  # task: its share of the person's visits
 
 
-class TermPeople(IntEnum):
-    TASKS = auto()  # task: the term's mean unified weight in it, once for each entry of PEOPLE
-    PEOPLE = auto()  # person: their mean unified weight for the term in that task
-
-
 class Topic(IntEnum):
     RATINGS = auto()  # document: rating, for one past search after another
     SEARCHES = auto()  # how many documents that search rated: 1
@@ -75,7 +70,6 @@ class Topic(IntEnum):
 # A document's record is under its own key, which never starts with a slash.
 TERM = "/term/"
 PERSON = "/person/"
-TERM_PEOPLE = "/term-people/"
 TOPIC = "/topic/"
 # These hold MessagePack, since Python reads them.
 TRAINED_VISITS = "/trained-visits/"

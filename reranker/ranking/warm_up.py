@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from reranker.core.events import TaskProfile
-from reranker.ranking.experts import Naming
+from reranker.ranking.experts import EVERYONE
 from reranker.ranking.explanation import explain
 from reranker.ranking.methods import METHODS
 from reranker.ranking.model import Model
@@ -19,7 +19,7 @@ def warm_up() -> None:
     def read(keys: Sequence[str]) -> list[bytes]:
         return [ABSENT] * len(keys)
 
-    ranker, naming = Ranker(Model(language="english")), Naming(bool)
+    ranker = Ranker(Model(language="english"))
     profile = TaskProfile(user="a", name="a", description="words", default=True)
     asker = UserContext(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
     evidence = Features(ranker, RankRequest("two words", ["c/a", "c/b"]), read, asker)
@@ -28,5 +28,5 @@ def warm_up() -> None:
     explain(evidence, "auto", [])
     ranker.controller.firing(evidence.signals[0, :3])
     exposures(evidence.entries, evidence.docs)
-    evidence.experts_by_task(naming, 1)
-    evidence.experts(Naming(bool, authors_only=True), 1)
+    ranker.expert_finder(EVERYONE).experts(evidence.voters, None, 1)
+    ranker.expert_finder(EVERYONE).by_task(evidence.voters, None, 1)

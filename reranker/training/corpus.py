@@ -1,7 +1,7 @@
 """The documents and queries as matrices over one vocabulary."""
 
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,6 +16,8 @@ from reranker.ranking.knowledge import values_of
 from reranker.ranking.query import query_terms
 from reranker.training.log import Log, numbering
 from reranker.training.sparse import Array, Matrix, from_lists, heaviest, refill, tally, unit_rows
+from reranker.training.subjects import learn_subjects
+from reranker.training.weights import LEAST_PEOPLE
 
 CONTENT_TERMS = 24
 TITLE_LENGTH = 200
@@ -35,6 +37,7 @@ class Corpus:
     titles: Matrix
     content: Matrix
     authors: Matrix
+    subjects: Array  # Of each document.
     metadata: dict[int, dict[str, Any]]
     completions: dict[str, str]
     queries: Matrix  # How often each term occurs in each distinct bag of terms.
@@ -77,6 +80,7 @@ class Corpus:
             refill((placed @ titles.matrix(len(terms))).sorted_indices(), 1),
             unit_rows(heaviest(_shared(weights), CONTENT_TERMS)),
             placed @ authors.matrix(len(people)),
+            learn_subjects(weights, list(docs), list(terms)),
             metadata,
             completions,
             queries.matrix(len(terms)),
@@ -107,15 +111,25 @@ def _shared(weights: Matrix) -> Matrix:
 
 
 def _completions(log: Log, analyser: Analyser, vocabulary: set[str]) -> dict[str, str]:
-    """For the start of each often asked word, alone and after the word before it, the likeliest whole word."""
+    """For the start of each often asked word, alone and after the word before it, the likeliest whole word.
+
+    A completion shows in explanations, so it must be a phrase that several people have typed.
+    """
 
     def is_word(text: str) -> bool:
         return all(term in vocabulary for term in analyser.word_terms(text))
 
-    asked: Counter[tuple[str, str]] = Counter()
-    for query in log.queries:
-        typed = words(query)
-        asked.update([*pairwise(typed), *(("", word) for word in typed)])
+    source = log.visits.source
+    askers = heaviest(tally(log.visits.query, source, 1, (len(log.queries), source.max(initial=0) + 1)), LEAST_PEOPLE)
+    counts: Counter[tuple[str, str]] = Counter()
+    people: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for query, (first, last) in zip(log.queries, pairwise(askers.indptr.tolist()), strict=True):
+        typed, own = words(query), askers.indices[first:last].tolist()
+        for phrase in *pairwise(typed), *(("", word) for word in typed):
+            counts[phrase] += 1
+            if len(people[phrase]) < LEAST_PEOPLE:
+                people[phrase].update(own)
+    asked = Counter({phrase: count for phrase, count in counts.items() if len(people[phrase]) >= LEAST_PEOPLE})
 
     completions: dict[str, str] = {}
     for (before, word), _ in asked.most_common(COMPLETED_PHRASES):

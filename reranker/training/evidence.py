@@ -12,13 +12,11 @@ from reranker.fuzzy.engine import Controller
 from reranker.ranking.records import (
     PERSON,
     TERM,
-    TERM_PEOPLE,
     TOPIC,
     USEFUL_DOCS,
     Doc,
     Person,
     Term,
-    TermPeople,
     Topic,
     find_key,
 )
@@ -31,6 +29,7 @@ from reranker.training.sparse import (
     Array,
     Matrix,
     aligned,
+    group_numbers,
     heaviest,
     heaviest_of_product,
     in_blocks,
@@ -46,13 +45,12 @@ from reranker.training.sparse import (
 )
 from reranker.training.topics import learn_topics
 from reranker.training.utwi import TermRows, learn_utwi
-from reranker.training.weights import DAY, fading
+from reranker.training.weights import LATELY_DAYS, LEAST_PEOPLE, fading
 
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
-QUERIES, TOPICS, TERMS, CELLS, PEOPLE, DOCS, SEARCHES = 32, 12, 48, 64, 24, 128, 50
+QUERIES, TOPICS, TERMS, CELLS, RECALLED, DOCS, SEARCHES = 32, 12, 48, 64, 24, 128, 50
 OWN_DOCS = 2_048  # Far more, since a request only looks up its hits in them.
 PASSED_OVER = 4  # A document is shown far more often than it is opened. One entry in so many may be for that alone.
-LATELY_DAYS = 45  # The half-life of what is in demand, and of who is active.
 
 
 class Tallies:
@@ -60,8 +58,10 @@ class Tallies:
 
     def __init__(self, feedback: Feedback, profiles: Profiles, controller: Controller, half_life_days: float) -> None:
         self.feedback, self.visits, self.corpus, self.profiles = feedback, feedback.visits, feedback.corpus, profiles
-        self.weight = feedback.discount * fading(self.visits.time, half_life_days)
+        self._fading = fading(self.visits.time, half_life_days)
+        self.weight = feedback.votes * self._fading
         self.useful = self.weight * feedback.relevance
+        self._query_weight = feedback.query_votes * self._fading
         self.utwi = learn_utwi(feedback, TermRows.of(feedback, profiles), controller)
         self.queries = unit_rows(refill(self.corpus.queries, profiles.idf[self.corpus.queries.indices]))
         self.topic = learn_topics(feedback, self.queries)
@@ -75,15 +75,16 @@ class Tallies:
 
     def _docs(self) -> Packed:
         corpus, query = self.corpus, self.feedback.query
-        query_useful, query_visits, query_expected = self._by(query, self.queries.shape[0], QUERIES)
-        topics = self._by(self.topic, self.topic_count, TOPICS)
-        tasks = self._by(np.where(self.visits.task == NO_TASK, -1, self.visits.task), self.topic_count, TOPICS)
+        query_useful, query_visits, query_expected = self._by(query, self.queries.shape[0], QUERIES, self._query_weight)
+        topics = self._by(self.topic, self.topic_count, TOPICS, self.weight)
+        task = np.where(self.visits.task == NO_TASK, -1, self.visits.task)
+        tasks = self._by(task, self.topic_count, TOPICS, self.weight)
         either = refill(topics[0], 1) + refill(tasks[0], 1)
         topic_useful, topic_visits, topic_expected = (
             aligned(either, a + b) for a, b in zip(topics, tasks, strict=True)
         )
         everyone = np.zeros_like(query)
-        totals = *self._by(everyone, 1, 1), self._by_doc(everyone, self._useful_lately, 1)
+        totals = *self._by(everyone, 1, 1, self.weight), self._by_doc(everyone, self._useful_lately, 1)
         term_counts = np.diff(self.queries.indptr)[query_useful.indices]
         parts = {
             Doc.TITLE: corpus.titles,
@@ -99,7 +100,7 @@ class Tallies:
             Doc.TOPIC_USEFUL: topic_useful,
             Doc.TOPIC_VISITS: topic_visits,
             Doc.TOPIC_EXPECTED: topic_expected,
-            Doc.READERS: heaviest(self._readers(), PEOPLE),
+            Doc.SUBJECT: tally(np.arange(len(corpus.docs)), corpus.subjects, 1, (len(corpus.docs),) * 2),
             Doc.AUTHORS: corpus.authors,
         }
         return Packed("", corpus.docs, parts)
@@ -107,7 +108,9 @@ class Tallies:
     def _terms(self) -> Packed:
         tasks = self.utwi.tasks
         task_weights = values_at(self.profiles.task, tasks.indices, row_of_entries(tasks))
-        in_tasks = tally(self.feedback.query, self.visits.task, self.weight, (self.queries.shape[0], tasks.shape[1]))
+        # A task that few have used is never inferred, since the reply would name it.
+        shared = np.where(self.feedback.shared_tasks[self.visits.task], self.visits.task, -1)
+        in_tasks = tally(self.feedback.query, shared, self.weight, (self.queries.shape[0], tasks.shape[1]))
         asked = tally(self.topic, self.feedback.query, self.weight, (self.topic_count, self.queries.shape[0]))
         parts = {
             Term.IDF: _whole_rows(np.column_stack([self.corpus.idf, self.profiles.idf])),
@@ -120,14 +123,16 @@ class Tallies:
         return Packed(TERM, self.corpus.terms, parts)
 
     def _people(self) -> Packed:
-        docs = heaviest(self._by_doc(self.visits.user, self.useful, len(self.corpus.people)).T, OWN_DOCS)
+        weight = self.feedback.own_votes * self._fading
+        useful = weight * self.feedback.relevance
+        docs = heaviest(self._by_doc(self.visits.user, useful, len(self.corpus.people)).T, OWN_DOCS)
         finds = tally(
             self.visits.user,
             find_key(self.visits.doc.astype(np.int64), self.feedback.query),
-            self.useful,
+            useful,
             (docs.shape[0], 2**31),
         )
-        tasks = tally(self.visits.user, self.visits.task, self.weight, (docs.shape[0], len(self.feedback.log.tasks)))
+        tasks = tally(self.visits.user, self.visits.task, weight, (docs.shape[0], len(self.feedback.log.tasks)))
         parts = {
             Person.PROFILE: heaviest(self.profiles.user, DOCS),
             Person.DOCS: docs,
@@ -155,50 +160,36 @@ class Tallies:
         }
         return Packed(TOPIC, [str(topic) for topic in range(self.topic_count)], parts)
 
-    def term_people(self) -> Packed:
-        """For the query → task → people tree."""
-        tasks, people = self.utwi.tasks, heaviest(self.utwi.people, PEOPLE)
-        cell = row_of_entries(people)
-        cells = refill(tasks, 1, np.arange(tasks.nnz))
-        parts = {
-            TermPeople.TASKS: run_together(cells, refill(people, tasks.data[cell], tasks.indices[cell])),
-            TermPeople.PEOPLE: run_together(cells, people),
-        }
-        return Packed(TERM_PEOPLE, self.corpus.terms, parts)
-
     def useful_docs(self) -> Listings:
-        """For bringing in what colleagues found useful and the text match missed."""
-        return Listings(USEFUL_DOCS, self.corpus.terms, self.corpus.docs, [heaviest(self._term_docs, PEOPLE)])
-
-    def standing(self) -> Array:
-        """Of each person, up to 1. Those who are active are likelier to answer, and one who reads all says less."""
-        visits, places = self.visits, len(self.corpus.people) + 1  # The first is for the anonymous.
-        activity = np.bincount(visits.user + 1, self._useful_lately, places)
-        breadth = np.bincount(visits.user + 1, self.feedback.discount * self.feedback.relevance, places)
-        last_seen = np.zeros(places)
-        np.maximum.at(last_seen, visits.user + 1, visits.time)
-        days_away = (last_seen.max() - last_seen) / DAY
-        standing: Array = ((activity + 0.5) ** 0.5 / (breadth + 1) ** 0.3 / (days_away + 1) ** 0.15)[1:]
-        return standing / float(standing.max(initial=1e-9))
+        """For bringing in what several colleagues found useful and the text match missed."""
+        trusted, terms = self.feedback.only(self.feedback.trusted), self.corpus.terms
+        reading = group_numbers(trusted.visits.source, trusted.visits.doc)
+        _, first = np.unique(reading, return_index=True)
+        asked = tally(reading, trusted.query, 1, (len(first), self.queries.shape[0])) @ self.corpus.queries
+        read = tally(np.arange(len(first)), trusted.visits.doc[first], 1, (len(first), len(self.corpus.docs)))
+        people = aligned(self._term_docs, (refill(asked, 1).T @ read).tocsr())
+        backed = refill(self._term_docs, self._term_docs.data * (people.data >= LEAST_PEOPLE))
+        return Listings(USEFUL_DOCS, terms, self.corpus.docs, [heaviest(backed, RECALLED)])
 
     @cached_property
     def _term_docs(self) -> Matrix:
-        found = self._by_doc(self.feedback.query, self.useful, self.queries.shape[0])
+        useful = self._query_weight * self.feedback.relevance
+        found = self._by_doc(self.feedback.query, useful, self.queries.shape[0])
         return heaviest_of_product(self.queries.T.tocsr(), found.T.tocsr(), DOCS)
 
     @cached_property
     def _useful_lately(self) -> Array:
-        useful: Array = self.feedback.discount * self.feedback.relevance * fading(self.visits.time, LATELY_DAYS)
+        useful: Array = self.feedback.votes * self.feedback.relevance * fading(self.visits.time, LATELY_DAYS)
         return useful
 
     def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
         return tally(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
 
-    def _by(self, group: Array, groups: int, kept: int) -> list[Matrix]:
+    def _by(self, group: Array, groups: int, kept: int, weight: Array) -> list[Matrix]:
         """For each document, the useful, actual and expected visits of the groups that say most about it."""
         shown, search = self.feedback.log.shown, self.visits.search
         looks = np.cumsum(examination(np.arange(1, LOOKED_AT + 1), self.feedback.steepness))  # In a list so long.
-        per_look = self.weight * self.feedback.mean_relevance / looks[np.diff(shown.indptr)[search] - 1]
+        per_look = weight * self.feedback.mean_relevance / looks[np.diff(shown.indptr)[search] - 1]
         searches = tally(search, group, per_look, (shown.shape[0], groups))
 
         def block(useful: Matrix, visits: Matrix, positions: Matrix) -> list[Matrix]:
@@ -208,17 +199,13 @@ class Tallies:
             pattern += heaviest(known - aligned(visits, known), -(-kept // PASSED_OVER))
             return [aligned(pattern, amounts) for amounts in (useful, visits, expected)]
 
-        amounts = (self._by_doc(group, each, groups) for each in (self.useful, self.weight))
+        amounts = (self._by_doc(group, each, groups) for each in (weight * self.feedback.relevance, weight))
         return in_blocks(block, *amounts, self._positions)
 
     @cached_property
     def _positions(self) -> Matrix:
         """Document by search: where it was shown."""
         return widened(self.feedback.log.shown, len(self.corpus.docs)).T.tocsr()
-
-    def _readers(self) -> Matrix:
-        readers = self._by_doc(self.visits.user, self.useful, len(self.corpus.people))
-        return refill(readers, np.minimum(readers.data, 1))
 
     def _content_of(self, docs: Matrix) -> Matrix:
         return unit_rows(heaviest_of_product(docs, self.corpus.content, TERMS), slack=0.5)

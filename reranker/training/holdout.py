@@ -44,7 +44,7 @@ def cases_of(feedback: Feedback, collection: str, window: int) -> list[Case]:
     counts = tally(visits.search, visits.doc, 1, log.shown.shape)
     totals = tally(visits.search, visits.doc, feedback.relevance, log.shown.shape)
     _, first = np.unique(visits.search, return_index=True)
-    cases = []
+    cases, people = [], visits.person
     for number, search in reversed(log.whole.items()):
         row = slice(*counts.indptr[number : number + 2])
         useful = dict(
@@ -57,8 +57,7 @@ def cases_of(feedback: Feedback, collection: str, window: int) -> list[Case]:
             user = log.users[visits.user[visit]] if visits.user[visit] >= 0 else None
             ask = RankRequest(search.query, docs, search.scores[:window], user, search.task)
             examined = _examined(search, docs, collection, feedback.steepness)
-            person = visits.user[visit] if user else visits.user.max() + 1 + number
-            cases.append(Case(ask, person, visits.time[visit], feedback.discount[visit], gains, examined))
+            cases.append(Case(ask, people[visit], visits.time[visit], feedback.discount[visit], gains, examined))
         if len(cases) == 2 * MOST_CASES:
             break
     _fill_in_unshown(cases)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from reranker.core.compiled import kernel
 from reranker.core.documents import document_key, listed_keys
-from reranker.core.events import Search
+from reranker.core.events import Search, Visit
 from reranker.core.history import FIRST_PAGE, LOOKED_AT, History
 from reranker.ranking.recent import TrainedVisits
 from reranker.ranking.relevance import observations
@@ -32,6 +32,7 @@ class Visits:
     """Oldest first. A visit whose search is not in the log has a search number to itself."""
 
     user: Array
+    client: Array  # Only where there is no user.
     task: Array
     query: Array
     doc: Array
@@ -40,6 +41,7 @@ class Visits:
     mark: Array  # See `TrainedVisits`.
     levels: Array
     rating: Array
+    vouched: Array  # See `_is_vouched_for`.
 
     def __len__(self) -> int:
         return len(self.doc)
@@ -49,8 +51,18 @@ class Visits:
 
     @property
     def person(self) -> Array:
-        """The user, with each anonymous search taken to be someone new."""
-        return np.where(self.user == ANONYMOUS, self.user.max(initial=0) + 1 + self.search, self.user)
+        """The user, or else the client. A search with neither is taken to be someone new."""
+        return np.where(self.identified, self.source, self.source.max(initial=0) + 1 + self.search)
+
+    @property
+    def identified(self) -> Array:
+        known: Array = (self.user != ANONYMOUS) | (self.client != ANONYMOUS)
+        return known
+
+    @property
+    def source(self) -> Array:
+        """The user, or else the client. All visits with neither are taken to be one person's, for counting people."""
+        return np.where(self.user == ANONYMOUS, self.user.max(initial=0) + 2 + self.client, self.user)
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ class _Draft:
     def __init__(self, collection: str) -> None:
         self._collection = collection
         self._users, self._tasks, self._queries, self._docs = numbering(), numbering(""), numbering(), numbering()
+        self._clients = numbering()
         self._visits: list[Visits] = []
         self._shown, self._offsets, self._observed = array("i"), array("q", [0]), array("b")
         self._latest = np.empty(0)  # The times of the searches that are whole.
@@ -89,19 +102,23 @@ class _Draft:
         visits, searches, earlier = history.visits, numbering(), len(self._observed)
         columns = (
             (self._users[visit.user] if visit.user else ANONYMOUS for visit in visits),
+            (self._clients[visit.client] if visit.client and not visit.user else ANONYMOUS for visit in visits),
             (self._tasks[visit.task or ""] for visit in visits),
             (self._queries[visit.query or ""] for visit in visits),
             (self._docs[document_key(visit.collection or self._collection, visit.doc)] for visit in visits),
             (earlier + searches[(v.search, v.user) if v.search else place] for place, v in enumerate(visits)),
         )
-        user, task, query, doc, search = (np.fromiter(column, np.int32, len(visits)) for column in columns)
+        user, client, task, query, doc, search = (np.fromiter(column, np.int32, len(visits)) for column in columns)
+        known = {search.id: search for search in history.searches}
+        vouched = np.fromiter((self._is_vouched_for(v, known.get(v.search)) for v in visits), bool, len(visits))
         times = np.fromiter((visit.timestamp for visit in visits), float, len(visits))
         marks = np.fromiter(map(TrainedVisits.mark, visits), np.uint32, len(visits))
         levels, ratings = observations(visits)
-        self._visits.append(Visits(user, task, query, doc, search, times, marks, levels.astype(np.float32), ratings))
+        levels = levels.astype(np.float32)
+        self._visits.append(Visits(user, client, task, query, doc, search, times, marks, levels, ratings, vouched))
 
         self._latest = np.sort(np.append(self._latest, [s.timestamp for s in history.searches]))[-WHOLE_SEARCHES:]
-        first_whole, known = self._latest.min(initial=np.inf), {search.id: search for search in history.searches}
+        first_whole = self._latest.min(initial=np.inf)
         self._whole = {number: pair for number, pair in self._whole.items() if pair[0] >= first_whole}
         for key in searches:
             self._add_search(known.get(key[0]) if isinstance(key, tuple) else None, first_whole)
@@ -114,6 +131,7 @@ class _Draft:
         visits = visits[np.lexsort((by_name[visits.user], visits.mark, visits.time))]
         newest = visits.time[visits.time <= now].max(initial=visits.time.min(initial=now))
 
+        _renumber(len(self._clients), visits.client)
         searches = _renumber(len(self._observed), visits.search)
         lengths = np.diff(self._offsets)
         positions = np.broadcast_to(np.arange(1, LOOKED_AT + 1, dtype=np.int8), (len(lengths), LOOKED_AT))
@@ -135,6 +153,17 @@ class _Draft:
             np.array(self._observed, bool)[searches],
             {number: self._whole[searches[number]][1] for number in latest},
         )
+
+    def _is_vouched_for(self, visit: Visit, search: Search | None) -> bool:
+        """A browser can claim any visit. It is believed if we, or a back end, offered that person the document."""
+        if not visit.self_reported:
+            return True
+        if not search or search.self_reported or search.user not in (None, visit.user):
+            return False
+        offered = search.hits if search.hits or search.arm else search.shown  # A browser can add to `shown`.
+        collection = search.collection or self._collection
+        own = visit.collection or self._collection
+        return (own == collection and visit.doc in offered) or (own, visit.doc) in offered
 
     def _add_search(self, search: Search | None, first_whole: float) -> None:
         if search:

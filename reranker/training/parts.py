@@ -42,14 +42,18 @@ class Parts:
 def trimmed(events: Iterable[Event]) -> Iterator[Feedback]:
     """Searches and visits, with all but the latest searches cut down, in place, to what was seen."""
     latest: list[tuple[Any, Any, int, Search]] = []
+    from_browsers = False  # A browser's visit is checked against its search's hits, so then the first of those stay.
     for place, event in enumerate(events):
         if isinstance(event, Visit):
+            from_browsers |= event.self_reported
             yield event
         elif isinstance(event, Search):
             heapq.heappush(latest, (event.time, event.id, place, event))
             if len(latest) > 4 * WHOLE_SEARCHES // 3:  # A search may have more than one report.
                 old = heapq.heappop(latest)[-1]
-                old.hits, old.shown = [] if old.shown else old.hits[:LOOKED_AT], old.shown[:LOOKED_AT]
+                old.shown = old.shown[:LOOKED_AT]
+                promoted = [hit for hit in old.hits[LOOKED_AT:] if hit in old.shown] if from_browsers else []
+                old.hits = old.hits[:LOOKED_AT] + promoted if from_browsers or not old.shown else []
                 old.scores, old.teams = [], []
                 yield old
     yield from (search for *_, search in latest)

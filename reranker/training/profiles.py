@@ -36,7 +36,7 @@ def learn_profiles(feedback: Feedback, controller: Controller) -> Profiles:
     return Profiles(
         profile(visits.task, len(feedback.log.tasks)),
         profile(visits.user, len(corpus.people)),
-        profile(visits.doc, len(corpus.docs)),
+        profile(np.where(feedback.trusted, visits.doc, -1), len(corpus.docs)),
         np.log((len(first) + 2) / (holding + 1)),
         float(np.log(len(first) + 2)),
     )

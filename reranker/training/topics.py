@@ -14,7 +14,7 @@ LEADERS_PER_FEATURE = 32  # A term or document that more clusters share than thi
 def learn_topics(feedback: Feedback, query_vectors: Matrix) -> Array:
     """Each visit's topic. They are numbered after the tasks, so that the two can share a part of a record."""
     queries, query = np.unique(feedback.query, return_inverse=True)
-    useful = feedback.discount * feedback.relevance
+    useful = feedback.votes * feedback.relevance
     docs = tally(query, feedback.visits.doc, useful, (len(queries), len(feedback.corpus.docs)))
     vectors = unit_rows(hstack([query_vectors[queries], unit_rows(heaviest(docs, 32), slack=0.5)], "csr"))
     order = np.argsort(-docs.sum(axis=1), kind="stable")

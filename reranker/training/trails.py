@@ -23,7 +23,7 @@ def learn_trails(feedback: Feedback) -> Mapping[str, bytes]:
     )
     starts = (np.diff(person, prepend=-1) != 0) | (np.diff(time, prepend=0) > SITTING.seconds)
     steps = starts | (np.diff(doc, prepend=-1) != 0)  # Opening a document again is not a step.
-    sitting, doc, discount = np.cumsum(starts)[steps], doc[steps], feedback.discount[order][steps]
+    sitting, doc, discount = np.cumsum(starts)[steps], doc[steps], feedback.votes[order][steps]
 
     followers = []
     for later in range(1, RUN + 1):

@@ -25,6 +25,7 @@ from reranker.ranking.slope_one import mixed
 from reranker.training.blend import Example
 from reranker.training.check import choose_blend, quality
 from reranker.training.evidence import Tallies
+from reranker.training.experts import learn_readers
 from reranker.training.feedback import Feedback
 from reranker.training.holdout import Case, cases_of, folds, visits_are_astray
 from reranker.training.log import Log
@@ -53,7 +54,8 @@ def train(feedback: Feedback, settings: Settings) -> tuple[Trained, Report]:
         visits=len(log.visits),
         completions=corpus.completions,
         collections=sorted({split_key(doc)[0] for doc in log.docs}),
-        tasks=log.tasks,
+        tasks=[task if shared else "" for task, shared in zip(log.tasks, feedback.shared_tasks, strict=True)],
+        private_tasks={log.tasks[task]: task for task in np.flatnonzero(~feedback.shared_tasks).tolist()},
         people=corpus.people,
         relevance=feedback.relevance_model,
     )
@@ -76,7 +78,9 @@ def train(feedback: Feedback, settings: Settings) -> tuple[Trained, Report]:
     tallies = Tallies(feedback, profiles, Controller(model.rules), settings.half_life_days)
     metadata, scales, fillings = learn_metadata(corpus, settings.metadata)
     model = replace(_with_totals(model, tallies), blend=blend, scales=scales, slope_one_share=_best_share(trials))
-    records = tallies.records(), tallies.term_people(), tallies.useful_docs(), learn_trails(feedback)
+    subjects, readers = int(corpus.subjects.max(initial=-1)) + 1, learn_readers(feedback, settings.half_life_days)
+    model = replace(model, subjects=subjects, readers=readers)
+    records = tallies.records(), tallies.useful_docs(), learn_trails(feedback)
     report = Report(
         searches=log.shown.shape[0],
         visits=len(log.visits),
@@ -97,7 +101,6 @@ def _with_totals(model: Model, tallies: Tallies) -> Model:
         model,
         mean_relevance=tallies.feedback.mean_relevance,
         unknown_idf=tallies.profiles.unknown_idf,
-        standing=tallies.standing().tolist(),
         topic_lengths=tallies.topic_lengths.tolist(),
     )
 

@@ -35,12 +35,11 @@ class Utwi:
 
     tasks: Matrix  # Term by task.
     docs: Matrix  # Document by cell.
-    people: Matrix  # Cell by person.
 
 
 def learn_utwi(feedback: Feedback, rows: TermRows, controller: Controller) -> Utwi:
     visits, corpus = feedback.visits, feedback.corpus
-    unified, discount, task = controller(rows.weights), feedback.discount[rows.visit], visits.task[rows.visit]
+    unified, discount, task = controller(rows.weights), feedback.query_votes[rows.visit], visits.task[rows.visit]
 
     def mean(row: Array, column: Array, shape: tuple[int, int]) -> Matrix:
         counts = tally(row, column, discount, shape)
@@ -50,8 +49,5 @@ def learn_utwi(feedback: Feedback, rows: TermRows, controller: Controller) -> Ut
     numbered = tasks.astype(np.int32)
     numbered.data = np.arange(1, tasks.nnz + 1)
     cell = values_at(numbered, rows.term, task) - 1
-    return Utwi(
-        tasks,
-        mean(visits.doc[rows.visit], cell, (len(corpus.docs), tasks.nnz)),
-        mean(cell, visits.user[rows.visit], (tasks.nnz, len(corpus.people))),
-    )
+    doc = np.where(feedback.trusted, visits.doc, -1)  # In a mean, even the lightest visit could stand alone.
+    return Utwi(tasks, mean(doc[rows.visit], cell, (len(corpus.docs), tasks.nnz)))

@@ -1,21 +1,67 @@
-"""How much each visit counts: one person's repeats count little, and old evidence fades."""
+"""How much each visit counts. A person has one vote for a document, mere claims count little, and evidence fades."""
 
 import numpy as np
 
 from reranker.training.log import Visits
-from reranker.training.sparse import Array, group_numbers
+from reranker.training.sparse import Array, Matrix, group_numbers, row_of_entries
 
 DAY = 86_400
-QUERIES_PER_PERSON = 3
+LATELY_DAYS = 45  # The half-life of what is in demand, and of who is active.
+LEAST_PEOPLE = 3  # To show others a word or a task name, or to add a document that the text did not match.
+NEEDS_PER_PERSON = 3
+LEAST_TRUST = 0.1
+TRUSTED = 0.5
 
 
-def repeat_discount(visits: Visits, query: Array) -> Array:
-    """A person's visits to a document share one vote for each query, and three in all."""
+def trust(visits: Visits, searched: Array) -> Array:
+    """How far each visit is believed: fully if it is vouched for, and otherwise by how usual that is on this site.
+
+    Where the tracker reports every search itself, nothing is vouched for and claims are all there is to learn from.
+    That is judged by each active person's latest search (`searched` marks visits from one), so no one can sway it.
+    """
+    searches = visits[searched & visits.identified]
+    _, from_end = np.unique(searches.person[::-1], return_index=True)
+    latest = searches[len(searches) - 1 - from_end]
+    usual = np.average(~latest.vouched, weights=fading(latest.time, LATELY_DAYS)) if len(latest) else 1.0
+    return np.where(visits.vouched, 1.0, max(LEAST_TRUST, usual**2))
+
+
+def repeat_discount(visits: Visits, trust: Array) -> Array:
+    """A person's visits to a document share one vote, whatever the queries."""
+    return _shared(group_numbers(visits.person, visits.doc), trust)
+
+
+def query_discount(visits: Visits, trust: Array, query: Array, terms: Matrix) -> Array:
+    """As `repeat_discount`, for evidence that is kept by query. `terms` has a row for each value of `query`.
+
+    A document can meet unrelated needs, so there a person has up to three votes for it. Queries that have a term in
+    common are rewordings, and share one.
+    """
     reading = group_numbers(visits.person, visits.doc)
     asking = group_numbers(reading, query)
-    votes = 1 / np.bincount(asking)[asking]
-    discount: Array = votes * np.minimum(1, QUERIES_PER_PERSON / np.bincount(reading, votes)[reading])
+    _, first = np.unique(asking, return_index=True)
+    held = terms[query[first]]
+    wording = row_of_entries(held)
+    term = group_numbers(reading[first][wording], held.indices)
+    wordings = np.ones(len(first))
+    np.maximum.at(wordings, wording, np.bincount(term)[term])
+    needs = np.bincount(reading[first], 1 / wordings)[reading]
+    discount: Array = _shared(asking, trust) / wordings[asking] * np.minimum(1, NEEDS_PER_PERSON / needs)
     return discount
+
+
+def _shared(group: Array, trust: Array) -> Array:
+    """Each visit's part of its group's one vote, which is worth the most trusted of them."""
+    vote = np.zeros(len(group))
+    np.maximum.at(vote, group, trust)
+    parts: Array = vote[group] * trust / np.bincount(group, trust)[group]
+    return parts
+
+
+def anonymous_discount(visits: Visits, discount: Array) -> Array:
+    """Visits with neither a user nor a client may all be one person's, so n of them to a document count as √n."""
+    votes = np.bincount(visits.doc, discount * ~visits.identified)[visits.doc]
+    return np.where(visits.identified, discount, discount / np.maximum(votes, 1) ** 0.5)
 
 
 def fading(times: Array, half_life_days: float) -> Array:

@@ -57,6 +57,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
                 task=outcome.task,
                 hits=outcome.apply(asked.hits),
                 experts=outcome.experts,
+                experts_reason=outcome.experts_reason,
             )
         )
 

@@ -9,7 +9,8 @@ import msgspec
 from reranker import __version__
 from reranker.core.events import Feedback, Name, TaskProfile
 from reranker.service.privacy.people import PersonalData
-from reranker.service.search.searching import Page, People
+from reranker.service.search.experts import People
+from reranker.service.search.searching import Page
 from reranker.web import schemas
 
 Json = dict[str, Any]

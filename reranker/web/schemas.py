@@ -11,6 +11,7 @@ from reranker.core.events import MAX_HITS, Collection, Groups, Name, Query, Scor
 from reranker.core.settings import Method
 from reranker.engines.engine import Filter
 from reranker.ranking.experts import Expert
+from reranker.service.search.experts import ExpertsReason
 
 Count = Annotated[int, Meta(ge=0, le=100)]
 Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]  # As an id, it stands for its digits, as it does in an event.
@@ -67,6 +68,7 @@ class RerankReply(msgspec.Struct, kw_only=True, omit_defaults=True):
     task: str | None
     hits: list[Hit]
     experts: Sequence[Expert]
+    experts_reason: ExpertsReason | None = None
 
 
 class SearchRequest(Asking, kw_only=True):

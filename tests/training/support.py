@@ -7,6 +7,7 @@ import msgspec
 from reranker.core.events import Event, seal
 from reranker.core.history import History
 from reranker.core.settings import Settings
+from reranker.ranking.experts import EVERYONE
 from reranker.ranking.methods import METHODS
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.ranking.vectors import best_first
@@ -41,3 +42,7 @@ class Learned:
 
     def order(self, query="parental leave", ids=IDS, method="auto", **context):
         return [ids[hit] for hit in best_first(METHODS[method](self.evidence(query, ids, **context)))]
+
+    def experts(self, naming=EVERYONE, user=None, **context):
+        experts = self.ranker.expert_finder(naming).experts(self.evidence(**context).voters, user, 9)
+        return [expert.user for expert in experts]

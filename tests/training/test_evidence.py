@@ -7,6 +7,7 @@ from tests.training.support import Learned, feedback_of
 from tests.worker import IDS, at, crowd, reading
 
 YEAR = 365 * 24 * 60
+ONE_SUBJECT = [{"id": id, "title": "Parental leave"} for id in IDS]
 
 
 def test_one_persons_repeats_move_a_document_no_further_than_a_few_do():
@@ -62,22 +63,20 @@ def test_a_hit_that_is_shown_and_passed_over_counts_as_below_expectation():
     assert rates[0] < rates[9] < 0 < rates[5]
 
 
-def test_naming_someone_takes_two_documents_read_or_written():
-    events = reading("two", "d1") + reading("two", "d2") + reading("one", "d0") + reading("both", "d3")
-    documents = [
-        {"id": "d4", "author": ["writer", "both"]},
-        {"id": "d5", "author": "writer"},
-        {"id": "d0", "author": "one"},
-    ]
-    learned = Learned(events, documents)
+def test_naming_someone_takes_two_documents_read_or_a_hit_written():
+    events = reading("two", "d1") + reading("two", "d2") + reading("one", "d0") + reading("one", "d0", 1, "again")
+    learned = Learned(events, [*ONE_SUBJECT, {"id": "x", "title": "Leave", "author": "writer"}])
+    assert learned.experts() == learned.experts(ids=["d9"]) == ["two"]
+    assert learned.experts(ids=["x"]) == ["writer", "two"]
+    assert learned.experts(ids=["x"], naming=Naming(reader=lambda user: False, author=bool)) == ["writer"]
+    assert learned.experts(ids=["x"], user="two") == ["writer"]
+    assert learned.experts(ids=["d9", "x"], recalled=1) == ["two"]
+    assert learned.experts(ids=["unknown"]) == []
 
-    def named(ids=IDS, authors_only=False, **context):
-        return {expert.user for expert in learned.evidence(ids=ids, **context).experts(Naming(bool, authors_only), 9)}
 
-    assert named() == {"two", "both", "writer"}
-    assert named(authors_only=True) == {"writer"}
-    assert named(user="two") == {"both", "writer"}
-    assert named(ids=["d1", "d1", "d4"]) == set()
+def test_a_volunteer_is_named_however_many_others_have_read_more():
+    events = [event for doc in IDS[:3] for event in crowd(doc, 60)] + reading("ana", "d1") + reading("ana", "d2")
+    assert Learned(events, ONE_SUBJECT).experts(naming=Naming(reader="ana".__eq__, author=bool)) == ["ana"]
 
 
 def test_the_relevance_model_keeps_the_signals_that_go_with_ratings():
@@ -151,7 +150,7 @@ def test_a_query_is_covered_by_a_hits_title_its_text_and_the_queries_that_led_to
 def test_of_two_readers_of_the_same_hits_the_likelier_help_comes_first(first, second):
     def named(more):
         same = [event for user in ("ana", "bo") for doc in ("d1", "d2") for event in reading(user, doc, -YEAR)]
-        return [expert.user for expert in Learned(same + more).evidence().experts(Naming(bool), 5)]
+        return Learned(same + more, ONE_SUBJECT).experts()
 
     still_around = reading(first, "x", query="canteen", hits=[], rating=1)
     once_read_everything = [

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reranker.fuzzy.engine import Controller
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, load_rules
 from reranker.ranking.clickstream import next_documents
-from reranker.ranking.experts import Naming
+from reranker.ranking.experts import EVERYONE
 from reranker.ranking.fusion import fuse
 from reranker.ranking.knowledge import Metadata, Scale, fit, stored_metadata
 from reranker.ranking.methods import slope_one_predictions
@@ -65,13 +65,17 @@ def test_the_tree_groups_people_by_task():
                 ("bo", "audit", "tax rate", "c"),
                 ("cy", "audit", "tax", "c"),
                 ("di", "leave", "holiday", "d"),
+                ("di", "leave", "holiday", "e"),
+                *((user, task, "tax", "elsewhere") for user in ("ed", "flo") for task in ("pay", "audit")),
             ]
         )
     ]
-    tree = Learned(events).evidence("tax", ["a", "b", "c"]).experts_by_task(Naming(bool), 5)
+    learned = Learned(events, [{"id": id, "title": "Tax"} for id in "abcdefghij"])
+    tree = learned.ranker.expert_finder(EVERYONE).by_task(learned.evidence("tax", ["a", "b", "c"]).voters, None, 5)
     assert {branch.task: [expert.user for expert in branch.experts] for branch in tree} == {
         "pay": ["ana"],
         "audit": ["bo"],
+        None: ["di"],  # Nobody else has used that task's name.
     }
 
 

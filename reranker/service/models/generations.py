@@ -17,7 +17,7 @@ from reranker.training.report import Report
 
 # Raise this when a record, the model or the report changes shape. A generation can always be trained again from the
 # journal, so one in another layout is not migrated but replaced.
-LAYOUT = 2
+LAYOUT = 3
 MODEL = "/model"
 LOADED = f"/layout-{LAYOUT}"  # A record that every generation has, which tells a missing record from a lost cache.
 CHUNK_BYTES = 2_000_000

@@ -52,6 +52,7 @@ class Verdict(msgspec.Struct, kw_only=True, omit_defaults=True):
     pin: Literal["expired", "unavailable"] | None = None
     task: str | None
     experts: Sequence[Expert]
+    experts_reason: str | None = None
 
 
 class Paging:
@@ -143,6 +144,7 @@ class Turn:
             pin=self._pin_fault,
             task=self._outcome.task,
             experts=self._outcome.experts,
+            experts_reason=self._outcome.experts_reason,
         )
 
     def abandon(self, reason: str) -> None:
@@ -179,7 +181,8 @@ class Turn:
         for hit in also:
             hit["_score"] = window[-1].get("_score") if window else 1.0
         hits = [*window, *also]
-        self._ask = replace(self._ask, docs=self._keys_of(hits), scores=[hit.get("_score") for hit in hits])
+        scores = [hit.get("_score") for hit in hits]
+        self._ask = replace(self._ask, docs=self._keys_of(hits), scores=scores, recalled=len(also))
         self._outcome = outcome = self._paging.reranking.rank(self._ask, self._request.options, self._view)
         if self._pin:  # Ranked all the same, for the explanations and the experts.
             outcome.order = following(self._pin.order, self._ask.docs)

@@ -15,7 +15,7 @@ from reranker.core.events import MAX_HITS, Arm, Search, Team
 from reranker.core.history import FIRST_PAGE
 from reranker.core.search_id import new_search_id, search_from_id
 from reranker.core.settings import Method
-from reranker.ranking.experts import Expert, Naming
+from reranker.ranking.experts import Expert
 from reranker.ranking.explanation import Explanation, explain
 from reranker.ranking.exploration import explore
 from reranker.ranking.hits import count_pinned, rearranged
@@ -24,6 +24,7 @@ from reranker.ranking.methods import METHODS
 from reranker.ranking.ranker import Features, RankRequest
 from reranker.ranking.vectors import best_first
 from reranker.service.feedback.recording import Recorder
+from reranker.service.search.experts import Experts, ExpertsReason
 from reranker.service.search.reading import Reader, View
 from reranker.service.stores import Stores
 
@@ -49,6 +50,7 @@ class Outcome(msgspec.Struct, gc=False):
     task: str | None = None
     scores: Sequence[float] = ()
     experts: Sequence[Expert] = ()
+    experts_reason: ExpertsReason | None = None
     explanations: Sequence[Explanation] = ()
     teams: Sequence[Team] = ()
     generation: str | None = None
@@ -68,6 +70,7 @@ class Outcome(msgspec.Struct, gc=False):
 class Reranking:
     def __init__(self, stores: Stores, reader: Reader, recorder: Recorder) -> None:
         self._settings, self._reader, self._recorder = stores.settings, reader, recorder
+        self.experts = Experts(stores.settings)
 
     def rank(self, ask: RankRequest, options: Options, earlier: View | None = None) -> Outcome:
         """`earlier` is the request's view from before the engine was asked, if it took one."""
@@ -127,16 +130,6 @@ class Reranking:
             return "interleaved"
         return "reranked" if self._reader.state.mode_for(user) == "on" else "control"
 
-    def naming(self, view: View) -> Naming | None:
-        """None where nobody is to be named."""
-        if self._settings.experts == "off":
-            return None
-        policy, needs_purge = view.policy, view.state.needs_purge
-        return Naming(
-            lambda user: policy.may_name(user) and not (needs_purge and policy.erased(user)),
-            authors_only=self._settings.experts == "authors",
-        )
-
     def _rank(self, view: View, options: Options) -> Outcome:
         ask, mode = view.ask, view.state.mode_for(view.ask.user)
         outcome = Outcome(range(len(ask.docs)), task=ask.task, generation=view.generation.id)
@@ -155,9 +148,9 @@ class Reranking:
                 outcome.order, outcome.teams = self._experiment(order, evidence, view.state.interleave)
             if options.explain:
                 outcome.explanations = explain(evidence, method, outcome.scores)
-            if options.experts and (naming := self.naming(view)):
-                name = evidence.thesis_experts if method == "thesis" else evidence.experts
-                outcome.experts = name(naming, options.experts)
+            outcome.experts = self.experts.name(view, evidence, method, options.experts)
+            if options.experts and not outcome.experts:
+                outcome.experts_reason = self.experts.why_none(view)
         return outcome
 
     def _experiment(

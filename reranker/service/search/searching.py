@@ -1,17 +1,16 @@
 """Search, rerank, and return one page, in an order that holds from page to page."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 
-import msgspec
 from msgspec.structs import asdict, replace
 
 from reranker.core.documents import Hit
 from reranker.core.errors import Unavailable
 from reranker.engines.engine import Access, Matches, TextSearch
-from reranker.ranking.experts import Expert, TaskExperts
-from reranker.ranking.hits import additions
+from reranker.ranking.hits import additions, count_pinned
 from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.recording import Recorder
+from reranker.service.search.experts import People
 from reranker.service.search.paging import PageRequest, Paging, Verdict
 from reranker.service.search.reading import Reader
 from reranker.service.search.reranking import Options, Reranking
@@ -22,11 +21,6 @@ class Page(Verdict, kw_only=True):
     total: int
     partial: bool = False  # Some shards failed or ran out of time, so there may be more matches.
     hits: list[Hit]  # Each with its `_engine_rank`, from 1. That of a recalled document is None.
-
-
-class People(msgspec.Struct, frozen=True):
-    experts: Sequence[Expert] = ()
-    tasks: Sequence[TaskExperts] = ()
 
 
 class Searching:
@@ -55,16 +49,18 @@ class Searching:
         """Drawn only from the hits that this caller can see."""
         engine = self._stores.engine
         hits = engine.search(replace(search, start=0, size=self._stores.settings.window, skim=True), access).hits
+        hits = hits[count_pinned([hit.get("_score") for hit in hits]) :]
         ask = RankRequest(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
-        try:
-            view = self._reader.view(ask)
-            if not (hits and (naming := self._reranking.naming(view))):
-                return People()
-            evidence = view.evidence()
-            name = evidence.thesis_experts if options.method == "thesis" else evidence.experts
-            return People(name(naming, options.experts), evidence.experts_by_task(naming, options.experts))
-        except Unavailable:
-            return People()
+        with suppress(Unavailable):
+            if hits:
+                view, experts = self._reader.view(ask), self._reranking.experts
+                features = view.evidence()
+                named = experts.name(view, features, options.method or "auto", options.experts)
+                reason = experts.why_none(view) if options.experts and not named else None
+                return People(
+                    experts=named, experts_reason=reason, tasks=experts.by_task(view, features, options.experts)
+                )
+        return People(experts=(), tasks=())
 
     def _page_request(
         self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
