@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from es_setup.definitions import document_index, search_template
+from reranker.cluster import serverless
 from reranker.cluster.connection import ClusterError, Connection, segment
 from reranker.core.events import digest
 from reranker.core.settings import Settings
@@ -66,8 +67,10 @@ def remove(connection: Connection, settings: Settings) -> list[Change]:
 
 def _apply(connection: Connection, changes: list[Change]) -> list[Change]:
     for change in changes:
-        if change.needed:
-            connection.call("DELETE" if change.action == "delete" else "PUT", change.path, change.body)
+        if change.action == "delete":
+            connection.call("DELETE", change.path)
+        elif change.body:
+            serverless.put(connection, change.path, change.body)
     return changes
 
 

@@ -8,6 +8,13 @@ Product = Literal["elasticsearch", "opensearch"]
 Purpose = Literal["service", "search", "setup"]
 
 UBI_INDICES = ["ubi_queries", "ubi_events"]
+# Aliases tell an index's collection. Mappings and settings tell the proxy whether a search can be widened.
+METADATA = [
+    "indices:admin/aliases/get",
+    "indices:admin/resolve/index",
+    "indices:admin/mappings/get",
+    "indices:monitor/settings/get",
+]
 
 
 class Need(NamedTuple):
@@ -50,10 +57,10 @@ def _needs(settings: Settings, purpose: Purpose) -> list[Need]:
     train = Need(
         ["*"],
         {"opensearch": ["indices:data/read/scroll", "indices:data/read/scroll/clear"]},
-        {"elasticsearch": ["view_index_metadata"], "opensearch": ["indices:admin/aliases/get"]},
+        {"elasticsearch": ["view_index_metadata"], "opensearch": METADATA},
     )
     journal = Need(
-        [settings.journal_index, f"{settings.journal_index}-*"],
+        [pattern for name in settings.journal_indices for pattern in (name, f"{name}-*")],
         {"opensearch": ["indices:data/write/bulk", "indices:data/read/mget"]},
         {
             "elasticsearch": ["read", "write", "manage"],  # No lesser privilege creates an index with an alias.

@@ -15,6 +15,7 @@ __all__ = ["Finding", "examine"]
 
 def examine(settings: Settings) -> Findings:
     """A check that rests on one that has failed is left out, so that one cause gives one fault."""
+    yield from access.variables()
     yield from access.keys(settings)
     yield from access.files(settings)
     if settings.cluster_url:

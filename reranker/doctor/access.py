@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from reranker.core.settings import Settings
+from reranker.core.settings import Settings, misspelt_variables
 from reranker.doctor.findings import Finding, Findings, attempt
 from reranker.fuzzy.rules import load_rules
 
@@ -37,6 +37,11 @@ def credentials(settings: Settings) -> Findings:
         if secret and url.scheme == "http" and url.hostname not in LOOPBACK:
             detail = f"Credentials travel to {url.hostname} unencrypted."
             yield Finding("cluster", "warning", detail, "Use https, with RERANKER_CLUSTER_CA for a private CA.")
+
+
+def variables() -> Findings:
+    for slip in misspelt_variables():
+        yield Finding("settings", "warning", slip, "Correct the variable's name, or unset it.")
 
 
 def files(settings: Settings) -> Findings:

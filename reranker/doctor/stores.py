@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryFile
 
-from reranker.cluster.connection import ClusterError, Connection, segment
+from reranker.cluster.connection import Connection
 from reranker.core.events import Consent, Visit
 from reranker.core.settings import Settings
 from reranker.doctor import redis
@@ -14,6 +14,7 @@ from reranker.doctor.findings import PROBE, Finding, Findings, attempt
 from reranker.service.models import generations
 from reranker.service.stores import Stores
 from reranker.storage import open_journal
+from reranker.storage.cluster_index import find
 
 STALE = timedelta(days=7)
 FOLDER_FIX = "Run this as the service's user, and give that user RERANKER_DATA_DIR, on a disk with room."
@@ -53,7 +54,7 @@ def _folder(settings: Settings) -> Findings:
 
 
 def _journal(settings: Settings, connection: Connection | None) -> Findings:
-    place = f"the index {settings.journal_index}" if settings.journal == "cluster" else "the data folder"
+    place = "the cluster" if settings.journal == "cluster" else "the data folder"
     if not _journal_exists(settings, connection):
         fix = "`reranker serve` creates it. If it has run already, give this command the same settings."
         yield Finding("journal", "warning", f"There is no journal in {place} yet.", fix)
@@ -67,12 +68,7 @@ def _journal(settings: Settings, connection: Connection | None) -> Findings:
 def _journal_exists(settings: Settings, connection: Connection | None) -> bool:
     if not (connection and settings.journal == "cluster"):
         return any(settings.data_dir.glob("journal.*"))
-    try:
-        return bool(connection.call("GET", f"/{segment(settings.journal_index)}/_mapping"))
-    except ClusterError as error:
-        if error.status != 404:
-            raise
-        return False
+    return find(connection, settings.journal_indices) is not None
 
 
 def _redis(settings: Settings, journal: Finding) -> Findings:

@@ -70,7 +70,7 @@ class Collections:
         """Names and patterns that cover a collection, and perhaps more: check the keys of what they find."""
         patterns = [pattern for pattern, name in self._settings.collections.items() if name == collection]
         # Anyone who reports a visit can name a collection, so it is not taken for a pattern or for the journal.
-        named = is_index_name(collection) and not collection.startswith(self._settings.journal_index)
+        named = is_index_name(collection) and not collection.startswith(self._settings.journal_indices)
         return [*patterns, collection] if named or collection == self._settings.index else patterns
 
     def refresh(self) -> None:

@@ -15,7 +15,7 @@ def open_journal(settings: Settings) -> Journal:
         from reranker.cluster.connection import Connection
         from reranker.storage.cluster_journal import ClusterJournal
 
-        return ClusterJournal(Connection(settings), settings.journal_index)
+        return ClusterJournal(Connection(settings), *settings.journal_indices)
     return SqliteJournal(settings.data_dir)
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import msgspec
 
+from reranker.cluster import serverless
 from reranker.cluster.connection import ClusterError, Connection, cluster_errors, segment
+from reranker.cluster.results import scan, whole
 from reranker.core.errors import Conflict, Unavailable
 from reranker.storage.journal_format import FORMAT, check_format
 
@@ -16,7 +18,6 @@ Json = dict[str, Any]
 Action = tuple[str, Json, Json | None]  # A bulk operation, its target, and the document if it takes one.
 
 PAGE = 2_000
-SCROLL_LIFE = "5m"
 START_UP_SECONDS = 2.0  # How long the shards of an index that another host has just made may take to start.
 NDJSON = {"accept": "application/json", "content-type": "application/x-ndjson"}
 KEYWORD = {"type": "keyword"}
@@ -27,15 +28,15 @@ SETTINGS = {
     "translog.durability": "request",  # These two are the defaults, which a catch-all template could change.
     "default_pipeline": "_none",
 }
-FIELDS = {
+FIELDS = {  # An event's `json` is only in the source. Elasticsearch 8.2 to 8.6 refuse even an unindexed 32 KB keyword.
     "kind": KEYWORD,
     "time": {"type": "double"},
     "person": KEYWORD,
     "search": KEYWORD,
     "save": KEYWORD,
-    "json": {"type": "keyword", "index": False, "doc_values": False},
     "data": {"type": "binary"},
 }
+UNLIMITED_JSON = {"json": {"type": "keyword", "index": False, "doc_values": False, "ignore_above": 0}}
 
 
 class JournalIndex:
@@ -44,11 +45,16 @@ class JournalIndex:
     Its name is an alias, and writes insist on that. Were the index deleted, a write would otherwise make a plain one.
     """
 
-    def __init__(self, connection: Connection, name: str) -> None:
+    def __init__(self, connection: Connection, names: Sequence[str]) -> None:
+        """The first of the names that exists is used. If none does, the last is created."""
         self._connection = connection
-        self._name = name
-        self._path = f"/{segment(name)}"
+        self._names = names
+        self._name = names[-1]
         self._identity = ""
+
+    @property
+    def _path(self) -> str:
+        return f"/{segment(self._name)}"
 
     def identity(self) -> str:
         if not self._identity:
@@ -90,81 +96,58 @@ class JournalIndex:
 
         It is readers who refresh, since they are far fewer than writers, and a refresh with nothing new is cheap.
         """
-        self._require_whole(self.call("POST", "_refresh"))
-        body = {"query": {"bool": {"filter": list(filters)}}, "sort": ["_doc"], **options}
-        if limit is not None and limit <= PAGE:
-            yield from self._hits(self.call("POST", "_search", {**body, "size": limit, "track_total_hits": False}))
-        else:
-            yield from self._scroll({**body, "size": PAGE})
+        body = {"query": self._fresh(filters), "sort": ["_doc"], **options}
+        size = PAGE if limit is None else min(limit, PAGE)
+        page = self.call("POST", "_search", {**body, "size": size, "track_total_hits": False})
+        with self._refusals():
+            hits = whole(page)["hits"]["hits"]
+            # Most reads fit one page, and a scroll would take two more requests.
+            yield from (
+                hits if len(hits) < size or size == limit else scan(self._connection, self._name, body, size=PAGE)
+            )
 
     def count(self, filters: Iterable[Json]) -> int:
-        self._require_whole(self.call("POST", "_refresh"))
-        self._require_whole(reply := self.call("POST", "_count", {"query": {"bool": {"filter": list(filters)}}}))
-        return int(reply["count"])
+        return int(whole(self.call("POST", "_count", {"query": self._fresh(filters)}))["count"])
 
-    def _scroll(self, body: Json) -> Iterator[Json]:
-        page = self.call("POST", "_search", body, scroll=SCROLL_LIFE)
-        scroll = {"scroll_id": page.get("_scroll_id")}
-        left = page["hits"]["total"]["value"]
-        try:
-            while True:
-                hits = self._hits(page)
-                yield from hits
-                if not (left := left - len(hits)):
-                    return
-                if not hits:
-                    raise self._failure(f"a search ended with {left} documents unread")
-                with self._refusals():
-                    page = self._connection.call("POST", "/_search/scroll", {**scroll, "scroll": SCROLL_LIFE})
-                scroll = {"scroll_id": page.get("_scroll_id", scroll["scroll_id"])}
-        finally:
-            with suppress(ClusterError, Unavailable):  # Then it is left to expire.
-                self._connection.call("DELETE", "/_search/scroll", scroll)
-
-    def _hits(self, page: Json) -> list[Json]:
-        self._require_whole(page)
-        if page["timed_out"] or page["_shards"]["successful"] < page["_shards"]["total"]:
-            raise self._failure("a search gave only part of its results")
-        hits: list[Json] = page["hits"]["hits"]
-        return hits
-
-    def _require_whole(self, reply: Json) -> None:
-        if reply["_shards"]["failed"]:
+    def _fresh(self, filters: Iterable[Json]) -> Json:
+        """A query for these filters, once every acknowledged write is there for it to find."""
+        if self.call("POST", "_refresh")["_shards"]["failed"]:
             raise self._failure("some of its shards failed")
+        return {"bool": {"filter": list(filters)}}
 
     def _open(self) -> str:
         with self._refusals():
-            mark = self._mark()
-        if not mark:
+            if not (found := find(self._connection, self._names)):
+                self._create()
+                found = find(self._connection, self._names)
+        self._name, mappings = found or (self._name, [])
+        # The format and identity are part of the mapping, so that no index of ours is ever without them.
+        if not (len(mappings) == 1 and (mark := mappings[0].get("_meta", {}).get("reranker"))):
             raise Conflict(f"The index {self._name} is not a reranker journal. Set another `journal_index`.")
         check_format(mark["format"], self._name)
+        self._lift_size_limit(mappings[0])
         deadline = time.monotonic() + START_UP_SECONDS
         while not self._has_started() and time.monotonic() < deadline:
             time.sleep(0.05)
         return str(mark["identity"])
 
+    def _lift_size_limit(self, mapping: Json) -> None:
+        """Release 0.1 mapped `json` as a keyword. Its role for OpenSearch may not mend that, and has no need to."""
+        if "json" in mapping["properties"] and "ignore_above" not in mapping["properties"]["json"]:
+            with suppress(ClusterError):
+                self._connection.call("PUT", f"{self._path}/_mapping", {"properties": UNLIMITED_JSON})
+
     def _has_started(self) -> bool:
         with self._refusals():
             return "error" not in self._connection.call("POST", f"{self._path}/_mget", {"ids": ["any"]})["docs"][0]
 
-    def _mark(self) -> Json | None:
-        """The format and identity. They are part of the mapping, so that no index of ours is ever without them."""
-        try:
-            indices = self._connection.call("GET", f"{self._path}/_mapping")
-        except ClusterError as error:
-            if error.status != 404:
-                raise
-            self._create()
-            indices = self._connection.call("GET", f"{self._path}/_mapping")
-        marks = [index["mappings"].get("_meta", {}).get("reranker") for index in indices.values()]
-        return marks[0] if len(marks) == 1 else None
-
     def _create(self) -> None:
+        self._name = self._names[-1]
         mark = {"format": FORMAT, "identity": secrets.token_hex(16)}
         mappings = {"_meta": {"reranker": mark}, "dynamic": False, "properties": FIELDS}
         index = {"settings": SETTINGS, "mappings": mappings, "aliases": {self._name: {"is_hidden": True}}}
         try:
-            self._connection.call("PUT", f"{self._path}-{FORMAT}", index)
+            serverless.put(self._connection, f"{self._path}-{FORMAT}", index)
         except ClusterError as error:
             if error.type != "resource_already_exists_exception":
                 raise
@@ -179,3 +162,17 @@ class JournalIndex:
     def _failure(self, reason: object) -> Unavailable:
         self._identity = ""  # The index may have been deleted or replaced, so the next call looks again.
         return Unavailable(f"Cannot use the journal {self._name}: {reason}")
+
+
+def find(connection: Connection, names: Sequence[str]) -> tuple[str, list[Json]] | None:
+    """The first name that exists, with the mappings behind it.
+
+    A name that may not be looked at is an error. To pass it over might be to start an empty journal beside a full one.
+    """
+    for name in names:
+        try:
+            return name, [index["mappings"] for index in connection.call("GET", f"/{segment(name)}/_mapping").values()]
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+    return None

@@ -39,9 +39,9 @@ ABANDONED_AFTER = 86_400.0  # Seconds after which chunks without a manifest are 
 
 
 class ClusterJournal:
-    def __init__(self, connection: Connection, index: str) -> None:
+    def __init__(self, connection: Connection, *names: str) -> None:
         self._connection = connection
-        self._index = JournalIndex(connection, index)
+        self._index = JournalIndex(connection, names)
 
     @property
     def identity(self) -> str:

@@ -46,3 +46,30 @@ def test_every_setting_is_documented():
 def test_a_path_may_start_from_the_home_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert load_settings(environment={"RERANKER_DATA_DIR": "~/data"}).data_dir == tmp_path / "data"
+
+
+def test_a_misspelt_variable_is_named_and_an_unrelated_one_is_not(caplog):
+    unrelated = ["RERANKER_PORT", "RERANKER_SERVICE_HOST", "RERANKER_PUBLISH", "RERANKER_TRAIN_EVERY", "TITLE_FEILD"]
+    load_settings(environment=dict.fromkeys([*unrelated, "RERANKER_TITLE_FEILD", "reranker_index"], "x"))
+    assert caplog.messages == [
+        "RERANKER_TITLE_FEILD is not a setting, so it is ignored. Did you mean RERANKER_TITLE_FIELD?",
+        "reranker_index is not a setting, so it is ignored. Did you mean RERANKER_INDEX?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "everywhere", "in_wiki", "elsewhere"),
+    [
+        ("name", ("name",), ("name",), ("name",)),
+        ("page.name, summary", ("page.name", "summary"), ("page.name", "summary"), ("page.name", "summary")),
+        ('{"wiki": "page.name"}', ("page.name", "title"), ("page.name",), ("title",)),
+        ('{"wiki": ["a", "b"], "*": "c"}', ("a", "b", "c"), ("a", "b"), ("c",)),
+    ],
+)
+def test_a_field_setting_is_a_name_a_list_or_a_table(given, everywhere, in_wiki, elsewhere):
+    settings = load_settings(environment={"RERANKER_TITLE_FIELD": given})
+    assert settings.fields("title") == everywhere
+    assert settings.fields("title", "wiki".__eq__) == in_wiki
+    assert settings.fields("title", "tickets".__eq__) == elsewhere
+    assert settings.fields("id") == ()
+    assert load_settings(environment=as_environment(settings)) == settings

@@ -4,7 +4,7 @@ from es_setup import role
 from reranker.core.settings import Settings
 
 SETTINGS = Settings(cluster_url=("http://localhost:9200",), journal="cluster", collections={"wiki-*": "wiki"})
-JOURNAL = [".reranker-journal", ".reranker-journal-*"]
+JOURNAL = [".reranker-journal", ".reranker-journal-*", "reranker-journal", "reranker-journal-*"]
 
 
 def indices_with(privileges, product, purpose, settings=SETTINGS):
