@@ -11,18 +11,19 @@ LEAST_PEOPLE = 3  # To show others a word or a task name, or to add a document t
 NEEDS_PER_PERSON = 3
 LEAST_TRUST = 0.1
 TRUSTED = 0.5
+LATEST_PEOPLE = 50
 
 
 def trust(visits: Visits, searched: Array) -> Array:
     """How far each visit is believed: fully if it is vouched for, and otherwise by how usual that is on this site.
 
     Where the tracker reports every search itself, nothing is vouched for and claims are all there is to learn from.
-    That is judged by each active person's latest search (`searched` marks visits from one), so no one can sway it.
+    That is judged by the last search of each of the latest people to search, so that no one of them can sway it.
+    `searched` marks the visits that came from a search.
     """
-    searches = visits[searched & visits.identified]
-    _, from_end = np.unique(searches.person[::-1], return_index=True)
-    latest = searches[len(searches) - 1 - from_end]
-    usual = np.average(~latest.vouched, weights=fading(latest.time, LATELY_DAYS)) if len(latest) else 1.0
+    _, first = np.unique(visits.source[searched][::-1], return_index=True)
+    vouched = visits.vouched[searched][::-1][np.sort(first)[:LATEST_PEOPLE]]
+    usual = 1 - vouched.sum() / max(1, len(vouched))
     return np.where(visits.vouched, 1.0, max(LEAST_TRUST, usual**2))
 
 
