@@ -11,8 +11,8 @@ from reranker.service.service import Service
 from reranker.web.access import Gate
 from reranker.web.api import api
 from reranker.web.messages import error_reply
-from reranker.web.metrics import SAVE_SECONDS, Metrics
-from reranker.web.middleware import observed, shared_with
+from reranker.web.metrics import Metrics
+from reranker.web.middleware import allow_origins, observed
 from reranker.web.operations import operations
 from reranker.web.pages import pages
 from reranker.web.users import users
@@ -37,10 +37,10 @@ def create_app(settings: Settings | None = None) -> Flask:
         from reranker.web.proxy import Proxy
 
         Proxy(service, gate).mount(app)
-    wsgi = observed(app.wsgi_app, metrics)
-    app.wsgi_app = shared_with(wsgi, settings.origins) if settings.origins else wsgi  # type: ignore[assignment]
+    if settings.origins:
+        allow_origins(app, settings.origins)
+    app.wsgi_app = observed(app.wsgi_app, metrics)  # type: ignore[assignment]
     service.start()
-    service.jobs.every(SAVE_SECONDS, metrics.save, at_exit=True)
     return app
 
 

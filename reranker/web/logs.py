@@ -39,15 +39,10 @@ def configuration(every_request: bool = False) -> dict[str, Any]:
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
-        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json", "filters": [_is_useful]}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {
             "reranker": {"level": "DEBUG" if every_request else "INFO"},
             "elastic_transport": {"level": "CRITICAL"},  # It quotes the URLs that it requests, which can hold a query.
         },
     }
-
-
-def _is_useful(record: logging.LogRecord) -> bool:
-    """Granian warns of our many threads at every start. They are meant: most only wait for the cluster."""
-    return not str(record.msg).startswith("Configuration allows spawning")

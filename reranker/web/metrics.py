@@ -1,24 +1,26 @@
-"""Counts of requests, summed over a server's workers.
+"""Counts of requests, summed over a server's workers by prometheus-client's multiprocess mode.
 
-A worker counts in memory and saves its counts to a file every second. The files of workers that have ended stay in
-the sum, so no counter falls while the server runs. A server's files are named for the workers' parent process.
+Each worker counts in a file of its own, in a folder that is named for the workers' parent process. We name the files
+ourselves: the library's own switch is a variable that would move every metric of an application that mounts us.
 """
 
 import os
 import secrets
+import shutil
 import threading
 import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import accumulate
+from functools import cache
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import Metric
+from prometheus_client.mmap_dict import MmapedDict, mmap_key
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from reranker.core.files import make_private
 
@@ -26,24 +28,15 @@ from reranker.core.files import make_private
 OUTCOME, SYNTHETIC = "reranker.outcome", "HTTP_X_RERANKER_SYNTHETIC"
 RERANKED = "reranked"
 
+REQUESTS, SEARCHES, SECONDS = "reranker_requests", "reranker_searches", "reranker_request_seconds"
+HELP = {
+    REQUESTS: "Requests answered.",
+    SEARCHES: "Searches: reranked, or why not.",
+    SECONDS: "Time until the reply began.",
+}
 BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
-SAVE_SECONDS = 1.0
+FILE_BYTES = 256 << 10
 ABANDONED_AFTER = 86_400.0
-
-
-class Kind(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """All that is kept of a request. No part of it is text that a caller chose."""
-
-    route: str
-    status: int
-    outcome: str | None
-    synthetic: bool
-    bucket: int
-
-
-class Saved(msgspec.Struct):
-    since: datetime
-    tallies: list[tuple[Kind, int, float]]  # How many requests, and their seconds in all.
 
 
 class RouteTraffic(msgspec.Struct, frozen=True):
@@ -64,101 +57,96 @@ class Traffic(msgspec.Struct, frozen=True):
 
 class Metrics:
     def __init__(self, data_dir: Path) -> None:
-        self._folder, self._server = data_dir.absolute() / "metrics", os.getppid()
-        self._file = self._folder / f"{self._server}-{secrets.token_hex(6)}.json"
-        self._since = datetime.now(UTC)
-        self._tallies: dict[Kind, tuple[int, float]] = {}
-        self._saved: Saved | None = None
-        self._counting, self._saving = threading.Lock(), threading.Lock()
+        self._folder = data_dir.absolute() / "metrics" / str(os.getppid())
+        self._counting = threading.Lock()
+        self._files: tuple[MmapedDict, ...] = ()
+        with suppress(OSError):  # On a full disk, this worker goes uncounted.
+            self._files = tuple(_open(self._folder, kind) for kind in ("counter", "histogram"))
 
     def count(self, route: str, status: int, outcome: str | None, synthetic: bool, seconds: float) -> None:
-        kind = Kind(route, status, outcome, synthetic, bisect_left(BOUNDS, seconds))
+        """Count a request. No label may be text that a caller chose."""
+        if not self._files:
+            return
+        counters, histograms = self._files
+        totals, bucket, duration = _keys(route, status, outcome, synthetic, bisect_left(BOUNDS, seconds))
         with self._counting:
-            requests, total = self._tallies.get(kind, (0, 0.0))
-            self._tallies[kind] = requests + 1, total + seconds
+            for key in totals:
+                counters.write_value(key, counters.read_value(key)[0] + 1, 0)
+            if not histograms.read_value(duration)[0]:
+                for bound in range(len(BOUNDS) + 1):  # A histogram lists its empty buckets too.
+                    histograms.read_value(_keys(route, status, outcome, synthetic, bound)[1])
+            for key, amount in (bucket, 1), (duration, seconds):
+                histograms.write_value(key, histograms.read_value(key)[0] + amount, 0)
 
-    def save(self) -> Saved:
-        """On a full or read-only disk, other workers go without this one's latest counts."""
-        with self._saving:
-            own = Saved(self._since, [(kind, *tally) for kind, tally in self._tallies.copy().items()])
-            if own.tallies and own != self._saved:
-                with suppress(OSError):
-                    make_private(self._folder)
-                    draft = self._file.with_suffix(".draft")
-                    draft.touch(mode=0o600)
-                    draft.write_bytes(msgspec.json.encode(own))
-                    draft.replace(self._file)
-                    self._saved = own
-            return own
+    def families(self) -> list[Metric]:
+        return _families(self._folder)
 
     def traffic(self) -> Traffic:
-        """The real traffic that this server's workers have answered since it started."""
-        workers = self._workers()
-        real = [(kind, count) for saved in workers for kind, count, _ in saved.tallies if not kind.synthetic]
-        outcomes: Counter[str] = Counter()
-        routes: dict[str, Counter[Kind]] = defaultdict(Counter)
-        for kind, count in real:
-            routes[kind.route][kind] += count
-            if kind.outcome:
-                outcomes[kind.outcome] += count
-        summaries = sorted((_summary(*route) for route in routes.items()), key=lambda route: -route.requests)
-        return Traffic(min(saved.since for saved in workers), summaries, dict(outcomes.most_common()))
+        """Sum up the real traffic that this server's workers have answered since it started."""
+        return _traffic(self._folder)
 
-    def families(self) -> Iterator[Metric]:
-        statuses: Counter[tuple[str, ...]] = Counter()
-        outcomes: Counter[tuple[str, ...]] = Counter()
-        kinds: dict[tuple[str, ...], Counter[Kind]] = defaultdict(Counter)
-        totals: dict[tuple[str, ...], float] = defaultdict(float)
-        for kind, count, seconds in (tally for saved in self._workers() for tally in saved.tallies):
-            synthetic = str(kind.synthetic).lower()
-            statuses[kind.route, str(kind.status), synthetic] += count
-            kinds[kind.route, synthetic][kind] += count
-            totals[kind.route, synthetic] += seconds
-            if kind.outcome:
-                outcomes[kind.outcome, synthetic] += count
 
-        yield _counter("reranker_requests", "Requests answered.", ["route", "status", "synthetic"], statuses)
-        yield _counter("reranker_searches", "Searches: reranked, or why not.", ["outcome", "synthetic"], outcomes)
-        latency = HistogramMetricFamily(
-            "reranker_request_seconds", "Time until the reply began.", labels=["route", "synthetic"]
-        )
-        for labels, counts in kinds.items():
-            buckets = zip([*map(str, BOUNDS), "+Inf"], _cumulative(counts), strict=True)
-            latency.add_metric(labels, list(buckets), totals[labels])
-        yield latency
-
-    def _workers(self) -> list[Saved]:
-        workers = [self.save()]
-        for file in set(self._folder.glob(f"{self._server}-*.json")) - {self._file}:
-            with suppress(OSError, msgspec.DecodeError):
-                workers.append(msgspec.json.decode(file.read_bytes(), type=Saved))
-        return workers
+def latest_traffic(data_dir: Path) -> Traffic | None:
+    """Sum up the traffic of the server that last started with this data folder, for a process outside it."""
+    folders = [folder for folder in (data_dir / "metrics").glob("*") if folder.is_dir()]
+    return _traffic(max(folders, key=lambda folder: folder.stat().st_mtime)) if folders else None
 
 
 def start_afresh(data_dir: Path) -> None:
-    """For the process that is about to start workers: drop the files of earlier servers."""
-    for file in (data_dir / "metrics").glob("*"):
+    """Drop the counts of earlier servers. For the process that is about to start workers."""
+    for folder in (data_dir / "metrics").glob("*"):
         with suppress(OSError):
-            if file.name.startswith(f"{os.getpid()}-") or file.stat().st_mtime < time.time() - ABANDONED_AFTER:
-                file.unlink()
+            written = max((file.stat().st_mtime for file in folder.iterdir()), default=0)
+            if folder.name == str(os.getpid()) or written < time.time() - ABANDONED_AFTER:
+                shutil.rmtree(folder)
 
 
-def _cumulative(counts: Counter[Kind]) -> list[int]:
-    buckets = [0] * (len(BOUNDS) + 1)
-    for kind, count in counts.items():
-        buckets[kind.bucket] += count
-    return list(accumulate(buckets))
+def _open(folder: Path, kind: str) -> MmapedDict:
+    make_private(folder)
+    path = folder / f"{kind}_{int(time.time())}_{secrets.token_hex(6)}.db"
+    path.touch(mode=0o600)
+    path.write_bytes(bytes(FILE_BYTES))  # A sparse file would kill the worker when the disk filled.
+    return MmapedDict(str(path))
 
 
-def _summary(route: str, counts: Counter[Kind]) -> RouteTraffic:
-    requests = counts.total()
-    refused, failed = (sum(n for kind, n in counts.items() if kind.status // 100 == digit) for digit in (4, 5))
-    seconds = np.interp(np.array([0.5, 0.95, 0.99]) * requests, [0, *_cumulative(counts)], [0, *BOUNDS, BOUNDS[-1]])
-    return RouteTraffic(route, requests, refused, failed, *(1000 * seconds).round(2).tolist())
+@cache
+def _keys(route: str, status: int, outcome: str | None, synthetic: bool, bucket: int) -> tuple[list[str], str, str]:
+    """The keys of a request's counters, of its bucket, and of the sum of seconds."""
+
+    def key(family: str, suffix: str, **labels: str) -> str:
+        labels["synthetic"] = str(synthetic).lower()
+        return mmap_key(family, f"{family}_{suffix}", list(labels), list(labels.values()), HELP[family])
+
+    totals = [key(REQUESTS, "total", route=route, status=str(status))]
+    totals += [key(SEARCHES, "total", outcome=outcome)] if outcome else []
+    bound = str(BOUNDS[bucket]) if bucket < len(BOUNDS) else "+Inf"
+    return totals, key(SECONDS, "bucket", route=route, le=bound), key(SECONDS, "sum", route=route)
 
 
-def _counter(name: str, meaning: str, labels: list[str], counts: Counter[tuple[str, ...]]) -> Metric:
-    family = CounterMetricFamily(name, meaning, labels=labels)
-    for values, count in counts.items():
-        family.add_metric(values, count)
-    return family
+def _families(folder: Path) -> list[Metric]:
+    return list(MultiProcessCollector.merge(map(str, folder.glob("*.db"))))
+
+
+def _traffic(folder: Path) -> Traffic:
+    outcomes: Counter[str] = Counter()
+    classes: dict[str, Counter[str]] = defaultdict(Counter)  # Of each route's statuses, by their first digit.
+    buckets: dict[str, list[float]] = defaultdict(list)  # Cumulative.
+    for name, labels, value, *_ in (sample for family in _families(folder) for sample in family.samples):
+        if labels["synthetic"] == "true":
+            continue
+        if name == f"{SEARCHES}_total":
+            outcomes[labels["outcome"]] += int(value)
+        elif name == f"{REQUESTS}_total":
+            classes[labels["route"]][labels["status"][0]] += int(value)
+        elif name == f"{SECONDS}_bucket":
+            buckets[labels["route"]].append(value)
+    routes = [_summary(route, classes[route], counts) for route, counts in buckets.items()]
+    started = min((int(file.name.split("_")[1]) for file in folder.glob("*.db")), default=time.time())
+    routes.sort(key=lambda route: -route.requests)
+    return Traffic(datetime.fromtimestamp(started, UTC), routes, dict(outcomes.most_common()))
+
+
+def _summary(route: str, classes: Counter[str], cumulative: list[float]) -> RouteTraffic:
+    bounds = [0, *BOUNDS, BOUNDS[-1]][: len(cumulative) + 1]
+    seconds = np.interp(np.array([0.5, 0.95, 0.99]) * cumulative[-1], [0, *cumulative], bounds)
+    return RouteTraffic(route, classes.total(), classes["4"], classes["5"], *(1000 * seconds).round(2).tolist())

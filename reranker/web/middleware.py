@@ -1,4 +1,4 @@
-"""What every request gets: an id, a place in the metrics and the log, and CORS. It is plain WSGI, for speed."""
+"""What every request gets: an id, a place in the metrics and the log, and CORS."""
 
 import logging
 import re
@@ -9,22 +9,18 @@ from time import perf_counter
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from flask import Flask
+from flask_cors import CORS
+
 from reranker.web.logs import request_id
 from reranker.web.metrics import OUTCOME, SYNTHETIC, Metrics
-
-PREFIX = "/_rerank"
-# Neither cookies nor keys are allowed: a page on another origin acts through a token.
-PREFLIGHT = [
-    ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
-    ("Access-Control-Allow-Headers", "Content-Type, Content-Encoding, X-Reranker-Token, X-Request-Id"),
-    ("Access-Control-Max-Age", "7200"),
-]
 
 log = logging.getLogger(__name__)
 _is_plain = re.compile(r"[\w.:-]{1,64}", re.ASCII).fullmatch
 
 
 def observed(app: WSGIApplication, metrics: Metrics) -> WSGIApplication:
+    """Wrap the application, so that a reply is counted whichever hook or handler gave it."""
     worker, numbers = secrets.token_hex(6), count()
 
     def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -50,26 +46,18 @@ def observed(app: WSGIApplication, metrics: Metrics) -> WSGIApplication:
     return application
 
 
-def shared_with(app: WSGIApplication, origins: Collection[str]) -> WSGIApplication:
+def allow_origins(app: Flask, origins: Collection[str]) -> None:
     """Let pages on these origins call the routes below the prefix, and so neither `POST /_rerank` nor the proxy."""
-
-    def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if not environ.get("PATH_INFO", "").startswith(f"{PREFIX}/"):
-            return app(environ, start_response)
-        added = [("Vary", "Origin")]
-        if (origin := environ.get("HTTP_ORIGIN")) and origin in origins:
-            added.append(("Access-Control-Allow-Origin", origin))
-            if environ["REQUEST_METHOD"] == "OPTIONS":
-                start_response("204 No Content", added + PREFLIGHT)
-                return []
-            added.append(("Access-Control-Expose-Headers", "Retry-After, X-Request-Id"))
-
-        def start(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
-            return start_response(status, headers + added, *error)
-
-        return app(environ, start)
-
-    return application
+    CORS(
+        app,
+        resources=r"/_rerank/.*",
+        origins=[re.compile(rf"{re.escape(origin)}\Z") for origin in origins],
+        methods=["GET", "POST", "PUT", "DELETE"],
+        # Neither cookies nor keys are allowed: a page on another origin acts through a token.
+        allow_headers=["Content-Type", "Content-Encoding", "X-Reranker-Token", "X-Request-Id"],
+        expose_headers=["Retry-After", "X-Request-Id"],
+        max_age=7_200,
+    )
 
 
 def _route(environ: WSGIEnvironment) -> str:

@@ -9,15 +9,16 @@ from functools import partial
 from flask import Flask
 from granian import Granian
 from granian.constants import Interfaces
+from granian.http import HTTP1Settings, HTTP2Settings
 
 from reranker.core.errors import InvalidInput
 from reranker.core.settings import Settings
 from reranker.service.service import Service
 from reranker.web import logs, metrics
 from reranker.web.app import create_app
+from reranker.web.asgi import Bridge
 
-# A request that waits on the cluster holds a thread. They start as they are needed.
-THREADS = 128
+MAX_HEADER_BYTES = 128 << 10
 
 
 def serve(
@@ -28,7 +29,7 @@ def serve(
     application: Callable[[Settings], Flask] = create_app,
     log_requests: bool = False,
 ) -> None:
-    """Until stopped. Kernels are compiled, and the stores checked, before the port opens."""
+    """Serve until stopped. Kernels are compiled, and the stores checked, before the port opens."""
     address = "127.0.0.1" if host == "localhost" else host
     try:  # Granian would share the port with another Granian, and each would get some of the requests.
         socket.create_server((address, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
@@ -41,9 +42,10 @@ def serve(
         "reranker",
         address=address,
         port=port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.ASGINL,
         workers=workers,
-        blocking_threads=THREADS,
+        http1_settings=HTTP1Settings(max_buffer_size=MAX_HEADER_BYTES),
+        http2_settings=HTTP2Settings(max_headers_size=MAX_HEADER_BYTES),
         websockets=False,
         respawn_failed_workers=True,
         workers_kill_timeout=30,
@@ -55,8 +57,8 @@ def serve(
         raise InvalidInput(f"Cannot serve on {host}:{port}: {error}") from error
 
 
-def _load(application: Callable[[Settings], Flask], settings: Settings) -> Flask:
-    app = application(settings)
+def _load(application: Callable[[Settings], Flask], settings: Settings) -> Bridge:
+    app = Bridge(application(settings))
     gc.freeze()  # What is loaded by now lives for good, and walking it would stall a request now and then.
     gc.set_threshold(20_000)  # The default is a few requests' worth of hits, which hold no cycles.
     return app

@@ -163,6 +163,7 @@ def test_without_a_key_only_local_unforwarded_requests_are_answered(start):
 
 def test_a_listed_origin_may_send_a_token_but_no_cookie_or_key(keyed):
     asking = {"Origin": SITE, "Access-Control-Request-Method": "POST"}
+    asking["Access-Control-Request-Headers"] = "X-Reranker-Token, X-Reranker-Key"
     preflight = keyed.client.options("/_rerank/events", headers=asking).headers
     assert preflight["Access-Control-Allow-Origin"] == SITE
     assert "X-Reranker-Token" in preflight["Access-Control-Allow-Headers"]
