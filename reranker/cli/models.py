@@ -32,9 +32,10 @@ def duration(text: str) -> float:
 
 @click.command()
 @click.option("--every", type=duration, metavar="TIME", help="Keep retraining, with a pause such as 15m or 6h.")
+@click.option("--repair", is_flag=True, hidden=True)  # How workers ask: see `retrain`.
 @json_flag
 @with_site
-def train(stores: Stores, every: float | None, as_json: bool) -> None:
+def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> None:
     """Learn from the journal, check the result against the engine's order, and publish it."""
     from reranker.service.models.training import retrain
 
@@ -42,7 +43,7 @@ def train(stores: Stores, every: float | None, as_json: bool) -> None:
         try:
             if sys.stderr.isatty():  # Under cron, anything on standard error is mailed.
                 progress("Training...")
-            manifest = retrain(stores)
+            manifest = retrain(stores, repair)
             if as_json:
                 print_json(manifest)
             else:
@@ -104,6 +105,8 @@ def models(stores: Stores, rollback: str | None, as_json: bool) -> None:
 
     state = stores.shared.read() if rollback is None else generations.roll_back(stores, rollback)
     kept = generations.manifests(stores)
+    if notice := generations.rollback_notice(state):
+        progress(notice)
     if as_json:
         return print_json({"serving": state.generation, "generations": kept})
     if not kept:

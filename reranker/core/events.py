@@ -1,6 +1,6 @@
 """What the journal keeps. An event has one form over HTTP, in files and in `export`."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Annotated, Literal, TypeVar
 
@@ -121,6 +121,7 @@ class Consent(Entry, tag="consent", kw_only=True):
     user: Name
     opted_out: bool = False  # Nothing new is recorded, nothing is learned from them, and they are never named.
     volunteer: bool = False  # Willing to be named where only volunteers are.
+    made_at: datetime | None = None  # Where `time` had to be later, to follow an entry that was dated ahead.
 
 
 class Erasure(Entry, tag="erasure", kw_only=True):
@@ -147,6 +148,11 @@ def pseudonym(user: str) -> str:
 
 def in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def time_after(*entries: Entry) -> datetime:
+    """Date a choice that replaces others: now, or just after them if a fast clock dated one ahead."""
+    return max([datetime.now(UTC), *(entry.time + timedelta(microseconds=1) for entry in entries if entry.time)])
 
 
 def seal(event: AnyEvent, now: datetime) -> tuple[str, AnyEvent, bytes]:

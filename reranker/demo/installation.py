@@ -14,6 +14,7 @@ import msgspec
 from reranker.core.documents import listed_keys
 from reranker.core.errors import InvalidInput
 from reranker.core.events import Consent, Feedback
+from reranker.core.files import make_private
 from reranker.core.settings import Settings
 from reranker.demo.history import CANDIDATES, DAYS, SHOWN, Event, simulate
 from reranker.demo.intranet import documents, people
@@ -24,7 +25,6 @@ from reranker.service.models.training import retrain
 from reranker.service.rollout import set_mode
 from reranker.service.search.reranking import Options
 from reranker.service.service import Service
-from reranker.storage.files import make_private
 
 SPLIT_DAYS, SHARE = 27, 0.5
 MARK, READY = "demo.txt", "This folder holds the data of `reranker demo`. Delete it to start afresh.\n"

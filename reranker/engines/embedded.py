@@ -101,7 +101,7 @@ class EmbeddedEngine:
         document = self.document(hit)
         counts = Counter(self._analyse(f"{document['title']} {document['body']}"))
         with self._reading() as db:
-            (total,) = db.execute("SELECT count(*) FROM documents").fetchone()
+            total = db.execute("SELECT count(*) FROM documents").get
             shared = db.execute(
                 f"SELECT term, doc FROM vocabulary WHERE term {AMONG} AND doc > 1",
                 [_json([term for term, _ in counts.most_common(500)])],

@@ -1,12 +1,14 @@
 """Keeping workers agreed on the state: the journal has the true copy, and the cache the one that requests read."""
 
-from collections.abc import Callable, Sequence
+import secrets
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from reranker.core.errors import Conflict, Unavailable
-from reranker.core.events import TaskProfile, Visit
+from reranker.core.search_id import KEY_BYTES, SearchIds
 from reranker.core.settings import Settings
 from reranker.service.feedback import activity
 from reranker.service.privacy.policy import Policy
@@ -15,6 +17,7 @@ from reranker.storage.cache import Cache
 from reranker.storage.journal import Journal
 
 STATE = "state"  # Its name in the journal, and its key in the cache.
+SEARCH_ID_KEY = "search id key"
 
 
 class SharedState:
@@ -58,22 +61,22 @@ class SharedState:
                 )
             if not known or known.erasures != state.erasures:
                 activity.drop_erased(self._cache, self._policy_at(state))
+                self._cache.scrub()
             if cached == encode_state(state) or self._cache.swap(STATE, cached, encode_state(state)):
                 return state
 
     def policy(self, state: State | None = None) -> Policy:
-        """That of a state, or the latest. A state that lacks someone's choice shows that the cache is behind."""
+        """Return a state's policy, or the latest. A state that lacks a choice shows that the cache is behind."""
         if state and state.choices < self._choices:
             state = self.sync_cache()
         return self._policy_at(state or self.read())
 
-    def remember(self, policy: Policy, stored: Sequence[Visit | TaskProfile]) -> None:
-        """Let stored events act at once, or if the cache is down, as soon as it is back."""
-        try:
-            activity.remember(self._cache, policy, stored)
-        except Unavailable:
-            if not all(isinstance(event, Visit) and event.synthetic for event in stored):
-                self.update(lambda state: replace(state, missed=True))
+    @cached_property
+    def search_ids(self) -> SearchIds:
+        """Their key is made on first use, and kept in the journal so that every host has the same."""
+        while not (key := self._journal.get(SEARCH_ID_KEY)):
+            self._journal.swap(SEARCH_ID_KEY, None, secrets.token_bytes(KEY_BYTES))
+        return SearchIds(key)
 
     def _policy_at(self, state: State) -> Policy:
         known = self._policy

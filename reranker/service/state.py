@@ -1,11 +1,20 @@
 """What every worker must agree on. The journal holds it, and each request reads a copy from the cache."""
 
+from datetime import datetime
 from typing import Literal
 from zlib import crc32
 
 import msgspec
 
 Mode = Literal["off", "shadow", "on"]
+
+
+class Rollback(msgspec.Struct, frozen=True):
+    """The generation that an operator went back to, and the feedback that it had learned from."""
+
+    generation: str
+    newest_visit: datetime
+    visits: int
 
 
 class State(msgspec.Struct, frozen=True, kw_only=True):
@@ -18,6 +27,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     choices: int = 0  # Rises with each opt-out and erasure, which tells workers to read those again.
     erasures: int = 0  # Rises as an erasure begins and as it ends.
     purged: int = 0  # What `erasures` was when the serving generation's training began.
+    rollback: Rollback | None = None  # It holds until the operator trains again.
+    last_training: str = ""  # The id that the latest training to begin took for its generation.
     lost: bool = False  # The generation that was being served turned out damaged, or is another release's.
     requested: bool = False  # An operator has asked for a training.
     missed: bool = False  # Visits or profiles were stored that the cache could not be told of.

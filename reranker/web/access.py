@@ -117,13 +117,16 @@ class Gate:
             return self._bearer(token)
         if self.keyless:
             return OPERATOR
-        if key := environ.get("HTTP_X_RERANKER_KEY"):
-            if _is_one_of(key, settings.api_key):
-                return BACK_END
-            if _is_one_of(key, settings.admin_key):
-                return OPERATOR
-            if _is_one_of(key, settings.signon_key):
-                return self._signed_on(environ)
+        # A sign-on proxy replaces X-Reranker-Key with its own key, or adds that to it.
+        key, admin_key = environ.get("HTTP_X_RERANKER_KEY", ""), environ.get("HTTP_X_RERANKER_ADMIN_KEY", "")
+        if _holds(admin_key or key, settings.admin_key):
+            return OPERATOR
+        if admin_key:
+            raise Unauthorised("The key in X-Reranker-Admin-Key is wrong.")
+        if _holds(key, settings.api_key):
+            return BACK_END
+        if _holds(key, settings.signon_key):
+            return self._signed_on(environ)
         raise Unauthorised("The key in X-Reranker-Key is wrong." if key else "Send a key in X-Reranker-Key.")
 
     def _bearer(self, token: str) -> Caller:
@@ -169,16 +172,18 @@ def header_text(environ: Environ, name: str) -> str | None:
 
 def header_groups(environ: Environ) -> Groups:
     names = (name.strip() for name in (header_text(environ, "X-Reranker-Groups") or "").split(","))
-    return converted(list(dict.fromkeys(filter(None, names))), Groups, "X-Reranker-Groups")  # type: ignore[arg-type]
+    return converted(list(dict.fromkeys(filter(None, names))), Groups, "X-Reranker-Groups")
 
 
 def _variable(header: str) -> str:
     return "HTTP_" + header.upper().replace("-", "_")
 
 
-def _is_one_of(key: str, keys: Iterable[str]) -> bool:
-    given = key.encode("latin-1", "replace")
-    return any([hmac.compare_digest(given, each.encode()) for each in keys])  # noqa: C419 (try every key)
+def _holds(header: str, keys: Iterable[str]) -> bool:
+    """Whether a header is one of some keys, or one of its two copies is. Every key is tried, in constant time."""
+    whole = header.encode("latin-1", "replace")
+    given = [whole, *map(bytes.strip, whole.split(b",", 1))] if b"," in whole else [whole]
+    return any([hmac.compare_digest(each, key.encode()) for each in given for key in keys])  # noqa: C419
 
 
 def _is_local(environ: Environ) -> bool:

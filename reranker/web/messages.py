@@ -1,6 +1,7 @@
 """Reading requests and writing replies."""
 
 import gzip
+import threading
 import zlib
 from io import BytesIO
 from typing import Any, TypeVar
@@ -12,13 +13,15 @@ from werkzeug.wsgi import get_input_stream
 
 from reranker.core.errors import InvalidInput, TooLarge
 from reranker.service.search.reranking import Options
-from reranker.web.limits import MAX_BODY
+from reranker.web.limits import MAX_BODY, check_decoded_size
 from reranker.web.metrics import OUTCOME, RERANKED, SYNTHETIC
 from reranker.web.schemas import Asking, Cause, Error, Failure
 
 Message = TypeVar("Message")
 
 JSON = "application/json"
+
+_inflating = threading.Lock()  # One at a time, or many small requests could fill the memory together.
 
 encoded = msgspec.json.Encoder().encode
 
@@ -53,10 +56,9 @@ def raw_body(environ: WSGIEnvironment, limit: int = MAX_BODY) -> bytes:
 
 def inflated(environ: WSGIEnvironment, content: bytes, limit: int) -> bytes:
     if len(content) <= limit and (encoding := environ.get("HTTP_CONTENT_ENCODING")):
-        content = _decompressed(content, encoding.lower(), limit + 1)
-    if len(content) > limit:
-        raise _too_large(limit)
-    return content
+        with _inflating:
+            return _checked(_decompressed(content, encoding.lower(), limit + 1), limit)
+    return _checked(content, limit)
 
 
 def body(kind: type[Message], limit: int = MAX_BODY) -> Message:
@@ -69,11 +71,17 @@ def parameters(kind: type[Message]) -> Message:
     return converted(given, kind, "parameter", strict=False)
 
 
-def options_of(environ: WSGIEnvironment, asked: Asking) -> Options:
+def options_of(environ: WSGIEnvironment, asked: Asking, may_read_history: bool) -> Options:
     if asked.synthetic:
         note_synthetic(environ)
     return Options(
-        method=asked.method, experts=asked.experts, explain=asked.explain, log=asked.log, synthetic=asked.synthetic
+        method=asked.method,
+        experts=asked.experts,
+        explain=asked.explain,
+        log=asked.log,
+        synthetic=asked.synthetic,
+        client=asked.client,
+        private=not may_read_history,
     )
 
 
@@ -106,6 +114,13 @@ def _decompressed(content: bytes, encoding: str, most: int) -> bytes:
         return gzip.GzipFile(fileobj=BytesIO(content)).read(most)
     except (OSError, EOFError, zlib.error) as error:
         raise InvalidInput("Content-Encoding says gzip, but the body is not.") from error
+
+
+def _checked(content: bytes, limit: int) -> bytes:
+    if len(content) > limit:
+        raise _too_large(limit)
+    check_decoded_size(content)
+    return content
 
 
 def _too_large(limit: int) -> TooLarge:

@@ -27,6 +27,7 @@ class Asking(Request, kw_only=True):
     given_user: OptionalName = msgspec.field(default=None, name="user")
     given_task: OptionalName = msgspec.field(default=None, name="task")
     groups: Groups = []
+    client: Name | None = None
     method: Method | None = None
     experts: Count = 5
     explain: bool = False
@@ -144,8 +145,9 @@ class Deleted(msgspec.Struct):
     deleted: str
 
 
-class Erased(msgspec.Struct):
+class Erased(msgspec.Struct, omit_defaults=True):
     erased: int  # Events.
+    similar: list[str] = []  # If there were none: the names that are spelt nearly alike.
 
 
 class Cause(msgspec.Struct):

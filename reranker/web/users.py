@@ -5,23 +5,25 @@ from flask import Blueprint, Response, request
 
 from reranker.core.errors import NotFound
 from reranker.core.events import Name, TaskProfile
-from reranker.service.privacy import people
+from reranker.service.privacy import people, profiles
 from reranker.service.stores import Stores
 from reranker.web import schemas
-from reranker.web.access import Gate, Right
+from reranker.web.access import Caller, Gate, Right
 from reranker.web.messages import body, converted, reply
 
 
 def users(stores: Stores, gate: Gate) -> Blueprint:
     routes = Blueprint("users", __name__, url_prefix="/_rerank/users/<path:user>")
 
-    def admit(user: str, right: Right) -> None:
-        gate.admit(request.environ, right).acting_as(user)
+    def admit(user: str, right: Right) -> Caller:
+        caller = gate.admit(request.environ, right)
+        caller.acting_as(user)
         # A name may hold slashes, so a slip in the path would otherwise pass for someone else, and erase them.
         if user.endswith(("/", "/consent", "/profiles")):
             raise NotFound(f"There is no route {request.method} {request.path}.")
         for name, value in (request.view_args or {}).items():
             converted(value, Name, f"`{name}`")
+        return caller
 
     @routes.after_request
     def keep_private(response: Response) -> Response:
@@ -35,8 +37,9 @@ def users(stores: Stores, gate: Gate) -> Blueprint:
 
     @routes.delete("")
     def erase(user: str) -> Response:
-        admit(user, Right.HISTORY)
-        return reply(schemas.Erased(people.forget(stores, user)))
+        caller, erased = admit(user, Right.HISTORY), people.forget(stores, user)
+        hinted = not erased and Right.OPERATE in caller.rights
+        return reply(schemas.Erased(erased, people.similar_names(stores, user) if hinted else []))
 
     @routes.get("/consent")
     def consent(user: str) -> Response:
@@ -52,25 +55,25 @@ def users(stores: Stores, gate: Gate) -> Blueprint:
         return consent(user)
 
     @routes.get("/profiles")
-    def profiles(user: str) -> Response:
+    def list_profiles(user: str) -> Response:
         admit(user, Right.OWN)
-        return reply(schemas.Profiles(people.profiles_of(stores, user)))
+        return reply(schemas.Profiles(profiles.profiles_of(stores, user)))
 
     @routes.get("/profiles/<name>")
     def profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
-        return reply(people.profile_named(stores, user, name))
+        return reply(profiles.profile_named(stores, user, name))
 
     @routes.put("/profiles/<name>")
     def save_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
         fields = msgspec.structs.asdict(body(schemas.ProfileRequest))
-        return reply(people.save_profile(stores, TaskProfile(user=user, name=name, **fields)))
+        return reply(profiles.save_profile(stores, TaskProfile(user=user, name=name, **fields)))
 
     @routes.delete("/profiles/<name>")
     def delete_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
-        people.delete_profile(stores, user, name)
+        profiles.delete_profile(stores, user, name)
         return reply(schemas.Deleted(name))
 
     return routes

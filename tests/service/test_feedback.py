@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perf.servers import wait_until
 from reranker.core.events import Search, Visit
 from reranker.core.history import History
 from reranker.service.feedback import recording
@@ -64,8 +65,10 @@ def test_visits_inherit_the_task_of_their_search(worker):
     assert tasks == {"ana": "onboarding", "bo": "payroll"}
 
 
-def test_a_visit_keeps_its_context_when_its_search_is_lost(worker, start, tmp_path):
-    served = start(data_dir=tmp_path / "elsewhere").rerank(user="ana", task="onboarding")["search_id"]
+def test_a_visit_keeps_its_context_when_its_search_is_lost(worker, start, each_cache, monkeypatch):
+    killed = start(**each_cache)
+    monkeypatch.setattr(killed.service.recorder, "log", lambda search: None)
+    served = killed.rerank(user="ana", task="onboarding")["search_id"]
     worker.report({"type": "visit", "search": served, "doc": "d4", "dwell": 60})
     (visit,) = exported_events(worker.stores)
     assert (visit.user, visit.query, visit.task) == ("ana", "parental leave", "onboarding")
@@ -85,6 +88,20 @@ def test_a_visit_that_names_no_search_joins_the_one_that_another_worker_served(s
     first.service.recorder.flush()
     second.report({"type": "visit", "user": "ana", "doc": "d4", "dwell": 60})
     assert [visit.query for visit in cached(first, "ana")] == ["parental leave"]
+
+
+def test_such_a_visit_waits_for_nothing_and_joins_its_search_once_that_is_written(start, monkeypatch):
+    first, second = start(), start()
+    first.service.jobs.stop()
+    first.call("POST", "/_rerank", {"query": "leave", "user": "ana", "hits": [{"_index": "wiki", "_id": "d4"}]})
+    second.service.jobs.stop()
+    with monkeypatch.context() as hurried:
+        hurried.setattr(recording.time, "sleep", pytest.fail)
+        second.report({"type": "visit", "user": "ana", "doc": "d4", "dwell": 60})
+    assert [visit.query for visit in cached(first, "ana")] == [None]
+    first.service.recorder.flush()
+    wait_until(lambda: second.service.recorder.flush() or cached(first, "ana")[0].query)
+    assert [(visit.query, visit.collection) for visit in cached(first, "ana")] == [("leave", "wiki")]
 
 
 times = st.integers(0, 3).map(lambda seconds: START + timedelta(seconds=seconds))

@@ -78,7 +78,7 @@ def test_with_every_generation_damaged_the_order_is_the_engines(worker, two_gene
 def test_a_generation_from_an_earlier_release_is_retrained_unasked(start, monkeypatch):
     with monkeypatch.context() as earlier_release:
         chunks = generations._chunks
-        earlier_release.setattr(generations, "_chunks", lambda m, records: chunks(replace(m, layout=0), records))
+        earlier_release.setattr(generations, "_chunks", lambda m, *rest: chunks(replace(m, layout=0), *rest))
         earlier_release.setattr(generations, "load", lambda stores, id: None)
         old = start()
         old.service.jobs.stop()

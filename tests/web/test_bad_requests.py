@@ -9,7 +9,7 @@ from io import BytesIO
 import msgspec
 import pytest
 
-from reranker.web import limits
+from reranker.web import api, limits
 
 ASK = {"query": "leave", "hits": [{"_id": "d1"}]}
 VISIT = {"type": "visit", "user": "ana", "query": "leave", "doc": "d1"}
@@ -144,3 +144,18 @@ def test_a_hit_of_any_depth_either_comes_back_or_is_refused(worker):
 def test_a_slip_in_a_path_erases_nobody(worker, path):
     assert worker.client.delete(f"/_rerank/users/{path}").status_code == 404
     assert_nothing_stored(worker)
+
+
+def test_a_browsers_allowance_counts_bytes_too(worker):
+    token = {"X-Reranker-Token": worker.call("POST", "/_rerank/tokens", {"user": "cy"})["token"]}
+    bodies = ({"type": "search", "query": f"q{n}", "hits": ["d" * 500] * 1_800} for n in range(4))
+    statuses = [worker.client.post("/_rerank/events", json=body, headers=token).status_code for body in bodies]
+    assert statuses == [200, 200, 429, 429]
+
+
+def test_a_browsers_searches_past_its_allowance_are_answered_but_not_logged(start, monkeypatch):
+    monkeypatch.setattr(api, "MAX_BROWSER_SEARCHES", 2)
+    worker = start()
+    token = {"X-Reranker-Token": worker.call("POST", "/_rerank/tokens", {"user": "cy"})["token"]}
+    replies = [worker.call("POST", "/_rerank/search", {"query": f"q{n}"}, headers=token) for n in range(3)]
+    assert [bool(reply["search_id"]) for reply in replies] == [True, True, False]

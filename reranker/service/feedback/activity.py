@@ -62,25 +62,36 @@ def drop_erased(cache: Cache, policy: Policy) -> None:
         values = zip(keys, cache.read(keys)[0], strict=True)
         if outdated := [key for key, stored in values if stored and _stamp(stored) < erased[key]]:
             cache.delete(outdated)
-            cache.scrub()
+
+
+def latest_profiles(profiles: Iterable[TaskProfile]) -> list[TaskProfile]:
+    """Keep the latest entry for each name, which may be its deletion."""
+    return list({profile.name: profile for profile in sorted(profiles, key=attrgetter("timestamp"))}.values())
 
 
 def standing_profiles(profiles: Iterable[TaskProfile]) -> list[TaskProfile]:
-    """The latest entry for each name, newest first, of which only the newest default is one."""
-    latest = {profile.name: profile for profile in sorted(profiles, key=attrgetter("timestamp"))}
-    standing = sorted((p for p in latest.values() if not p.deleted), key=attrgetter("timestamp"), reverse=True)
+    """Return the profiles that exist, newest first. Only the newest default is one."""
+    standing = sorted(
+        (p for p in latest_profiles(profiles) if not p.deleted), key=attrgetter("timestamp"), reverse=True
+    )
     default = next((profile for profile in standing if profile.default), None)
     return [replace(profile, default=profile is default) for profile in standing]
 
 
 def _with(activity: Activity, events: list[Visit | TaskProfile], settings: Settings) -> Activity:
     added = [
-        replace(event, user=None, search=None, task=None, collection=event.collection or settings.index)
+        replace(event, user=None, groups=[], client=None, search=None, task=None)
         for event in events
         if isinstance(event, Visit)
     ]
+    # A visit is taken to be in the default collection until a report, or its search, says which it is in.
+    collections = {visit.id: visit.collection for visit in (*activity.visits, *added) if visit.collection}
     oldest = time.time() - _half_retention(settings)
-    visits = [visit for visit in History.of(activity.visits + added).visits[-KEPT_VISITS:] if visit.timestamp > oldest]
+    visits = [
+        replace(visit, collection=collections.get(visit.id, settings.index))
+        for visit in History.of(activity.visits + added).visits[-KEPT_VISITS:]
+        if visit.timestamp > oldest
+    ]
     profiles = [event for event in events if isinstance(event, TaskProfile)]
     return Activity(visits, standing_profiles(activity.profiles + profiles))
 

@@ -1,37 +1,65 @@
-"""Bringing events into the journal in bulk."""
+"""Bringing events into the journal in bulk, while live writes go on."""
 
 from collections.abc import Iterable, Iterator
+from tempfile import TemporaryFile
+from typing import IO
 
-from reranker.core.events import Consent, Erasure, Event, Search, TaskProfile, Visit
-from reranker.service.privacy import erasure, people
+import msgspec
+
+from reranker.core.batches import batched
+from reranker.core.errors import Unavailable
+from reranker.core.events import Consent, Erasure, Event, Feedback, Search, Visit, pseudonym
+from reranker.core.files import make_private
+from reranker.service.feedback.writer import Writer
+from reranker.service.privacy.erasure import destroy
 from reranker.service.stores import Stores
+
+BATCH = 20_000  # A live write may have to wait for one batch.
+
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(list[Feedback]).decode
 
 
 def import_events(stores: Stores, events: Iterable[Event]) -> tuple[int, int]:
-    """Store events from a file or another journal. Returns how many there were, and how many were new."""
-    choices: list[Consent | Erasure | TaskProfile] = []
-    users: set[str | None] = set()
-    read = 0
+    """Store events from a file or another journal. Returns how many there were, and how many were new.
 
-    def counted() -> Iterator[Event]:
-        nonlocal read
-        for event in events:
-            read += 1
-            yield event
+    All are read before any is stored, so a bad file changes nothing. An import that was cut short can be run again.
+    """
+    folder = stores.settings.data_dir
+    make_private(folder)
+    with TemporaryFile(dir=folder) as spool:
+        choices, sizes, read = _spool(events, spool)
+        writer = Writer(stores, restored={choice.user for choice in choices if isinstance(choice, Consent)})
+        _, new = writer.write(choices)
+        _apply_erasures(stores, {choice.pseudonym for choice in choices if isinstance(choice, Erasure)})
+        spool.seek(0)
+        return read, new + sum(writer.write(_unpack(spool.read(size)))[1] for size in sizes)
 
-    def noted(admitted: Iterable[Event]) -> Iterator[Event]:
-        for event in admitted:
-            if not isinstance(event, Search | Visit):
-                choices.append(event)
-            users.add(getattr(event, "user", None))
-            yield event
 
+def _spool(events: Iterable[Event], spool: IO[bytes]) -> tuple[list[Event], list[int], int]:
+    """Put the feedback aside in batches. Returns the other events, each batch's size, and the count of all events."""
+    choices: list[Event] = []
+    sizes, read = [], 0
+    for batch in batched(events, BATCH):
+        read += len(batch)
+        feedback = [event for event in batch if isinstance(event, Search | Visit)]
+        if len(feedback) < len(batch):
+            choices += (event for event in batch if not isinstance(event, Search | Visit))
+        try:
+            sizes.append(spool.write(_pack(feedback)))
+        except OSError as error:
+            raise Unavailable(f"The data folder has no room for the import: {error.strerror}") from error
+    return choices, sizes, read
+
+
+def _apply_erasures(stores: Stores, pseudonyms: set[str]) -> None:
+    """An erasure holds no name, so the journal is searched for its person. What they did afterwards stays."""
     policy = stores.shared.policy()
-    new = stores.journal.append(noted(policy.admit(counted())))
-    erasure.catch_up(stores, policy, users)
-    if choices:
-        people.announce_choices(stores)
-    if erasures := [choice for choice in choices if isinstance(choice, Erasure)]:
-        erasure.apply_imported(stores, erasures, new=stores.shared.policy().erasures != policy.erasures)
-    people.remember_profiles(stores, {choice.user for choice in choices if isinstance(choice, TaskProfile)})
-    return read, new
+
+    def overdue() -> Iterator[str]:
+        for event in stores.journal.events():
+            if not isinstance(event, Consent | Erasure) and event.user and event.timestamp <= policy.erased(event.user):
+                yield event.user
+
+    if pseudonyms:
+        destroy(stores, {user: policy.erased(user) for user in set(overdue()) if pseudonym(user) in pseudonyms})

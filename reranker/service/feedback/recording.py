@@ -1,20 +1,19 @@
-"""Storing feedback. What is acknowledged is in the journal; only our own log of searches waits in a buffer."""
+"""Live feedback. What is acknowledged is in the journal; only our own log of searches waits in a buffer."""
 
 import heapq
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 
 from reranker.core.errors import Unavailable
-from reranker.core.events import Event, Feedback, Search, TaskProfile, Visit, seal
+from reranker.core.events import Event, Feedback, Search, Visit, seal
 from reranker.core.history import History
-from reranker.core.search_id import named_search, search_from_id
+from reranker.core.search_id import named_search
 from reranker.ranking.recent import KEPT_VISITS
-from reranker.service.feedback.activity import remember
-from reranker.service.privacy.erasure import catch_up
+from reranker.service.feedback.writer import Writer
 from reranker.service.stores import Stores
 
 FLUSH_SECONDS = 0.1
@@ -29,6 +28,8 @@ class Recorder:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._searches: deque[Search] = deque(maxlen=BUFFERED)
+        # Visits whose search may have been in another worker's buffer, each with the time to look for it again.
+        self._unjoined: deque[tuple[float, Visit]] = deque(maxlen=BUFFERED)
         self._flushing = threading.Lock()
         self._writers = threading.Semaphore(MOST_WRITERS)
 
@@ -37,17 +38,21 @@ class Recorder:
         self._searches.append(search)
 
     def flush(self) -> None:
-        """Write the searches that are in the buffer now."""
+        """Write the searches that are in the buffer now, and join the visits that have waited for theirs."""
         with self._flushing:
             for waiting in range(len(self._searches), 0, -BATCH):
-                policy = self._stores.shared.policy()
+                writer = Writer(self._stores)
                 searches = [self._searches.popleft() for _ in range(min(waiting, BATCH))]
                 try:
-                    self._stores.journal.append(filter(None, map(policy.storable, searches)))
-                    catch_up(self._stores, policy, (search.user for search in searches))
+                    writer.write(searches)
                 except Unavailable:
                     self._searches.extendleft(reversed(searches))
                     raise
+            due = []
+            while self._unjoined and self._unjoined[0][0] <= time.monotonic():
+                due.append(self._unjoined.popleft()[1])
+            if due:
+                _remember(Writer(self._stores), History.of([*self._context(due), *due]).visits)
 
     def record(self, events: Sequence[Feedback]) -> int:
         """Store live feedback, and let visits act on their person's next search. Returns how many were new."""
@@ -60,34 +65,31 @@ class Recorder:
 
     def replay(self, since: datetime | None) -> None:
         """Give the cache everyone's profiles, and the visits from a time on."""
-        stores, policy = self._stores, self._stores.shared.policy()
-        real = (
-            event for event in stores.journal.events(since, Visit) if isinstance(event, Visit) and not event.synthetic
-        )
+        journal, writer = self._stores.journal, Writer(self._stores)
+        real = (event for event in journal.events(since, Visit) if isinstance(event, Visit) and not event.synthetic)
         reports = heapq.nlargest(MOST_REPLAYED, real, key=attrgetter("timestamp"))
-        visits = policy.learnable(History.of([*self._context(reports), *reports]).visits)
-        profiles = [c for c in stores.journal.choices() if isinstance(c, TaskProfile) and not policy.refuses(c)]
-        events: list[Visit | TaskProfile] = [*visits, *profiles]
-        remember(stores.cache, policy, events)
-        catch_up(stores, policy, (event.user for event in events))
+        _remember(writer, History.of([*self._context(reports), *reports]).visits)
+        writer.settle_profiles(journal.choices())
 
     def _record(self, events: Sequence[Feedback]) -> int:
-        if any(map(_needs_our_log, events)):
-            time.sleep(2 * FLUSH_SECONDS)  # Its search may still be in another worker's buffer.
+        if any(map(self._needs_our_log, events)):
             self.flush()
-        stores, policy, context = self._stores, self._stores.shared.policy(), self._context(events)
-        admitted = [event for event in policy.admit(events, context) if isinstance(event, Search | Visit)]
-        new, now = stores.journal.append(admitted), datetime.now(UTC)
+        context = self._context(events)
+        writer = Writer(self._stores, context)
+        written, new = writer.write(events)
+        admitted, now = [event for event in written if isinstance(event, Search | Visit)], datetime.now(UTC)
         # A repeat is not to be dated now, nor to bring back what was erased: only the journal knows what it holds.
         stored = [seal(event, now)[1] for event in admitted] if new == len(admitted) else self._stored(admitted)
-        visits = policy.learnable(History.of([*context, *stored]).visits, synthetic=True)
-        stores.shared.remember(policy, visits)
-        catch_up(stores, policy, (event.user for event in (*admitted, *visits)))
+        visits = History.of([*context, *stored]).visits
+        # One from a search over several collections must wait to learn its own, which may be an unlearned one.
+        _remember(writer, [visit for visit in visits if not (visit.search and self._needs_our_log(visit))])
+        soon = time.monotonic() + 2 * FLUSH_SECONDS
+        self._unjoined.extend((soon, visit) for visit in filter(self._needs_our_log, visits))
         return new
 
     def _context(self, events: Sequence[Feedback]) -> list[Event]:
         """The stored events that these may join: searches for visits, and visits that came before their search."""
-        searches = {id for id in set(map(named_search, events)) if id and not _tells_all(id)}
+        searches = {id for id in set(map(named_search, events)) if id and not self._tells_all(id)}
         return self._look_up(searches, _loose_visitors(events), Search, LATEST_SEARCHES)
 
     def _stored(self, events: Sequence[Feedback]) -> list[Event]:
@@ -99,20 +101,22 @@ class Recorder:
         of_users = [event for user in users for event in journal.of_user(user, kind, latest)]
         return [*journal.of_searches(searches), *of_users] if searches else of_users
 
+    def _tells_all(self, id: str) -> bool:
+        """An id of ours lacks only the collection of a search over several."""
+        return bool((served := self._stores.shared.search_ids.read(id)) and served.collection)
 
-def _loose_visitors(events: Sequence[Feedback]) -> set[str]:
+    def _needs_our_log(self, event: Feedback) -> bool:
+        """Whether it is a visit that can learn its query or collection only from a search that we logged."""
+        if not isinstance(event, Visit):
+            return False
+        if served := self._stores.shared.search_ids.read(event.search):
+            return not (served.collection or event.collection)
+        return bool(event.user and not (event.search or event.query))
+
+
+def _remember(writer: Writer, visits: list[Visit]) -> None:
+    writer.remember(writer.policy.learnable(visits, synthetic=True))
+
+
+def _loose_visitors(events: Iterable[Feedback]) -> set[str]:
     return {event.user for event in events if isinstance(event, Visit) and event.user and not event.search}
-
-
-def _tells_all(id: str) -> bool:
-    """An id of ours lacks only the collection of a search over several."""
-    return bool((served := search_from_id(id)) and served.collection)
-
-
-def _needs_our_log(event: Feedback) -> bool:
-    """Whether it is a visit that can learn its query or collection only from a search that we logged."""
-    if not isinstance(event, Visit):
-        return False
-    if served := search_from_id(event.search):
-        return not (served.collection or event.collection)
-    return bool(event.user and not (event.search or event.query))

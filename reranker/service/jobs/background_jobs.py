@@ -2,18 +2,18 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from datetime import timedelta
 
 from msgspec.structs import replace
 
 from reranker.core.errors import RerankerError
-from reranker.core.events import TaskProfile
 from reranker.service.feedback.recording import FLUSH_SECONDS, Recorder
+from reranker.service.feedback.writer import Writer
 from reranker.service.jobs.commands import start_command
 from reranker.service.jobs.leases import Leases
 from reranker.service.models import generations
-from reranker.service.privacy.erasure import catch_up
 from reranker.service.privacy.policy import retention_cutoff
 from reranker.service.reports.summaries import drop_outdated
 from reranker.service.state import State
@@ -37,14 +37,12 @@ class BackgroundJobs:
 
     def start(self) -> None:
         self.every(FLUSH_SECONDS, self._recorder.flush, at_exit=True)
-        for job in self._leases.renew, self.refill, self._train_if_due:
+        for job in self._leases.renew, self.refill, self._expire_if_due, self._train_if_due:
             self.every(CHECK_SECONDS, job)
         self.every(SWEEP_SECONDS, lambda: drop_outdated(self._stores))  # An erasure may have come by another host.
-        if self._stores.settings.retention_days:
-            self.every(CHECK_SECONDS, self._expire_if_due)
 
     def every(self, seconds: float, job: Callable[[], object], at_exit: bool = False) -> None:
-        self._threads.append(threading.Thread(target=self._repeat, args=(job, seconds, at_exit), name="upkeep"))
+        self._threads.append(threading.Thread(target=self._repeat, args=(job, seconds, at_exit), name="reranker-job"))
         self._threads[-1].start()
 
     def stop(self) -> None:
@@ -55,7 +53,7 @@ class BackgroundJobs:
     def refill(self) -> None:
         """Put back whatever the cache has lost or missed. One worker does it, and the others go on serving."""
         stores = self._stores
-        stores.shared.policy()  # Loaded here so that no request waits for it, even while the cache is down.
+        _ = stores.shared.policy(), stores.shared.search_ids  # Loaded here, so that no request waits for them.
         state = stores.shared.sync_cache()
         if state.generation and not generations.is_loaded(stores, state.generation):
             with self._leases.taken("loading") as ours:
@@ -78,34 +76,32 @@ class BackgroundJobs:
             stores.cache.put({FILLED: b"yes"})
 
     def _expire_if_due(self) -> None:
-        """Activity that holds a profile never expires, so it is written anew, which leaves out its old visits."""
-        stores = self._stores
-        if (cutoff := retention_cutoff(stores.settings)) and self._leases.is_due("expiry", EXPIRY_SECONDS):
-            stores.journal.expire(cutoff)
-            policy, profiles = (
-                stores.shared.policy(),
-                [c for c in stores.journal.choices() if isinstance(c, TaskProfile)],
-            )
-            stores.shared.remember(policy, [profile for profile in profiles if not policy.refuses(profile)])
-            catch_up(stores, policy, (profile.user for profile in profiles))
+        """Delete old feedback. Activity that holds a profile never expires, so it is written anew without any."""
+        stores, cutoff = self._stores, retention_cutoff(self._stores.settings)
+        if self._leases.is_due(f"expiry {stores.settings.retention_days}", EXPIRY_SECONDS):
+            if cutoff:
+                stores.journal.expire(cutoff)
+            Writer(stores).settle_profiles(stores.journal.choices())
 
     def _train_if_due(self) -> None:
-        if not self._stores.shared.read().needs_training:
+        shared = self._stores.shared
+        if not shared.read().needs_training:
             return
         with self._leases.taken("training") as ours:
-            if not (ours and self._stores.shared.read().needs_training):
+            if not (ours and (seen := shared.read()).needs_training):
                 return
-            if self._train():
-                self._stores.shared.update(
-                    lambda state: replace(state, lost=False, requested=False)
-                )  # Even if there was nothing to train on.
+            began = time.monotonic()
+            if self._train(repair=not seen.requested):
+                # Cleared even if there was nothing to train on.
+                shared.update(lambda state: replace(state, lost=False, requested=state.requested > seen.requested))
+                self._ends_within(time.monotonic() - began)  # Erasures that come meanwhile share the next training.
             else:
                 self._ends_within(TRAINING_PAUSE)
 
-    def _train(self) -> bool:
-        """In a process of its own, since training needs more memory and libraries than a worker should hold."""
+    def _train(self, repair: bool) -> bool:
+        """Train in a process of its own, since training needs more memory and libraries than a worker should hold."""
         log.info("Training, as an operator asked, or to replace a generation that is unusable or knows of the erased.")
-        with start_command(self._stores.settings, "train") as training:
+        with start_command(self._stores.settings, "train", *["--repair"] * repair) as training:
             while training.poll() is None:
                 if self._ends_within(0.1):
                     training.kill()  # The state still asks for it, so another worker starts it again.

@@ -2,25 +2,26 @@
 
 import logging
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
 
 from reranker.core.errors import Conflict, NotFound, Unavailable, Unusable
-from reranker.service.state import State
+from reranker.service.state import Rollback, State
 from reranker.service.stores import Stores
 from reranker.training.report import Report
 
 # Raise this when a record, the model or the report changes shape. A generation can always be trained again from the
 # journal, so one in another layout is not migrated but replaced.
-LAYOUT = 3
+LAYOUT = 4
 MODEL = "/model"
 LOADED = f"/layout-{LAYOUT}"  # A record that every generation has, which tells a missing record from a lost cache.
 CHUNK_BYTES = 2_000_000
+ID_FORMAT = "%Y%m%d-%H%M%S-%f"  # Cut to milliseconds, and followed by two random characters.
 
 log = logging.getLogger(__name__)
 _batch = msgspec.msgpack.Decoder(dict[str, bytes]).decode
@@ -34,6 +35,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     trained_at: datetime
     newest_visit: datetime
     erasures: int  # The state's count when its training began.
+    held_back: bool = False  # It learned only from the feedback up to a rollback.
     report: Report
 
 
@@ -47,19 +49,37 @@ class _Layout(msgspec.Struct):
     layout: int
 
 
-def new_id(started: datetime) -> str:
-    """Ids sort by when their training read the journal."""
-    return f"{started:%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(1)
+def begin(stores: Stores) -> tuple[str, State]:
+    """Take the id for a training that is about to read the journal, with the state that it starts from.
+
+    Ids sort by when their training began. Each is later than the last, even if that one came from a fast clock.
+    """
+    kept = stores.journal.generations()
+
+    def take_id(state: State) -> State:
+        started = datetime.now(UTC).replace(tzinfo=None)
+        if last := max([state.last_training, *kept]):
+            started = max(started, datetime.strptime(last[:-2], ID_FORMAT) + timedelta(milliseconds=1))
+        return replace(state, last_training=started.strftime(ID_FORMAT)[:-3] + secrets.token_hex(1))
+
+    state = stores.shared.update(take_id)
+    return state.last_training, state
 
 
-def publish(stores: Stores, manifest: Manifest, records: Mapping[str, bytes]) -> State:
-    """Store a generation and serve it, unless a training that began later has finished first."""
-    stores.journal.save_generation(manifest.id, _chunks(manifest, records))
+def publish(
+    stores: Stores, manifest: Manifest, people: Sequence[str], records: Mapping[str, bytes], insist: bool = False
+) -> State:
+    """Store a generation and serve it, unless a training that began later has finished first.
+
+    Raises `Outdated` if someone was erased meanwhile. With `insist` it is served even so, with that person hidden.
+    """
+    stores.journal.save_generation(manifest.id, _chunks(manifest, people, records))
     try:
-        return _serve(stores, manifest, even_if_older=False)
+        return _serve(stores, manifest, insist=insist)
     except NotFound:  # Another training has tidied it away, as superseded or as outdated.
         state = stores.shared.read()
-        _check_erasures(manifest, state)
+        if not insist:
+            _check_erasures(manifest, state)
         return state
     except Outdated:
         stores.journal.delete_generation(manifest.id)
@@ -73,7 +93,37 @@ def roll_back(stores: Stores, id: str | None = None) -> State:
     current = stores.shared.read().generation or ""
     if not (id := id or max((kept for kept in stores.journal.generations() if kept < current), default=None)):
         raise NotFound("There is no earlier generation to roll back to.")
-    return _serve(stores, manifest_of(stores, id), even_if_older=True)
+    manifest = manifest_of(stores, id)
+    _check_erasures(manifest, stores.shared.read())
+    _load_if_possible(stores, id)
+    is_newest = id == max(stores.journal.generations()) and id != current
+    rollback = None if is_newest else Rollback(id, manifest.newest_visit, manifest.report.visits)
+
+    def switch(state: State) -> State:
+        _check_erasures(manifest, state)
+        return replace(_serving(state, manifest), rollback=rollback)
+
+    stores.shared.update(switch)
+    return _tidy(stores)
+
+
+def rollback_notice(state: State) -> str | None:
+    """Tell an operator what has become of their rollback, if there is one."""
+    if not (rollback := state.rollback):
+        return None
+    if state.generation == rollback.generation:
+        status = f"You rolled back to generation {rollback.generation}."
+    elif state.generation:
+        status = (
+            f"Generation {rollback.generation}, which you rolled back to, had to be rebuilt, as after an erasure. "
+            f"It was rebuilt from the same feedback, up to {rollback.newest_visit:%Y-%m-%d %H:%M} UTC."
+        )
+    else:
+        status = (
+            f"Generation {rollback.generation}, which you rolled back to, had to be deleted, as after an erasure. "
+            "The feedback that it had learned from cannot be told apart, so no generation is served."
+        )
+    return f"{status} Nothing newer is learned until the next `reranker train`."
 
 
 def withdraw(stores: Stores, seen: State) -> State:
@@ -113,6 +163,28 @@ def manifests(stores: Stores) -> list[Manifest]:
     return _manifests(stores, stores.journal.generations())
 
 
+def people_of(stores: Stores, id: str) -> set[str] | None:
+    """Return the names that a generation holds, or None if it cannot be read."""
+    try:
+        manifest_of(stores, id)
+        return msgspec.msgpack.decode(next(islice(stores.journal.load_generation(id), 1, None)), type=set[str])
+    except (Unusable, NotFound, Conflict):
+        return None
+
+
+def may_know(stores: Stores, users: Iterable[str]) -> bool:
+    """Whether any kept generation may hold something of these people."""
+    held = (people_of(stores, id) for id in stores.journal.generations())
+    return any(people is None or not people.isdisjoint(users) for people in held)
+
+
+def discard_unserved(stores: Stores) -> None:
+    """After an erasure, destroy what no training will come to replace: dead drafts, and generations if none serves."""
+    stores.journal.scrub()
+    if not stores.shared.read().generation:
+        _tidy(stores)
+
+
 def is_loaded(stores: Stores, id: str) -> bool:
     return stores.cache.read([], id, [LOADED])[1] != [None]
 
@@ -120,7 +192,7 @@ def is_loaded(stores: Stores, id: str) -> bool:
 def load(stores: Stores, id: str) -> None:
     """Copy a generation from the journal to the cache."""
     manifest_of(stores, id)
-    stores.cache.load(id, map(_batch, islice(stores.journal.load_generation(id), 1, None)))
+    stores.cache.load(id, map(_batch, islice(stores.journal.load_generation(id), 2, None)))
 
 
 def unload_deleted(stores: Stores, state: State) -> None:
@@ -156,22 +228,35 @@ def _check_erasures(manifest: Manifest, state: State) -> None:
         raise Outdated(f"Generation {manifest.id} holds the history of someone who has since been erased.")
 
 
-def _serve(stores: Stores, manifest: Manifest, even_if_older: bool) -> State:
-    def switch(state: State) -> State:
-        _check_erasures(manifest, state)
-        if state.generation and state.generation > manifest.id and not (even_if_older or state.needs_purge):
-            return state
-        return replace(state, generation=manifest.id, purged=manifest.erasures, lost=False)
+def _serve(stores: Stores, manifest: Manifest, insist: bool) -> State:
+    def check(state: State) -> None:
+        if not insist:
+            _check_erasures(manifest, state)
 
-    _check_erasures(manifest, stores.shared.read())
+    def switch(state: State) -> State:
+        check(state)
+        superseded = state.generation and state.generation > manifest.id and state.purged >= manifest.erasures
+        return state if superseded else _serving(state, manifest)
+
+    check(stores.shared.read())
+    _load_if_possible(stores, manifest.id)
+    stores.shared.update(switch)
+    return _tidy(stores)
+
+
+def _serving(state: State, manifest: Manifest) -> State:
+    """A generation that learned from all the feedback ends a rollback."""
+    rollback = state.rollback if manifest.held_back else None
+    return replace(state, generation=manifest.id, purged=manifest.erasures, lost=False, rollback=rollback)
+
+
+def _load_if_possible(stores: Stores, id: str) -> None:
     try:
         stores.shared.sync_cache()  # Refuses a cache that belongs to another journal.
     except Unavailable as error:
         log.warning("%s Workers will load the generation when the cache is back.", error)
     else:
-        load(stores, manifest.id)
-    stores.shared.update(switch)
-    return _tidy(stores)
+        load(stores, id)
 
 
 def _tidy(stores: Stores) -> State:
@@ -195,8 +280,9 @@ def _announce(stores: Stores) -> State:
     return state
 
 
-def _chunks(manifest: Manifest, records: Mapping[str, bytes]) -> Iterator[bytes]:
+def _chunks(manifest: Manifest, people: Sequence[str], records: Mapping[str, bytes]) -> Iterator[bytes]:
     yield msgspec.msgpack.encode(manifest)
+    yield msgspec.msgpack.encode(people)
     batch, size = {LOADED: b"yes"}, 0
     for key, record in records.items():
         batch[key] = record

@@ -3,8 +3,8 @@
 import gc
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 
 import joblib
 import msgspec
@@ -23,38 +23,45 @@ from reranker.training.parts import Parts, trimmed
 from reranker.training.training import train
 
 UNVISITED_DOCUMENTS = 100_000  # Read as well, so that a document that nobody has opened yet has a title and content.
+RESTARTS = 2  # Of a training that an erasure overtakes.
+LATE_REPORTS = 1.02  # More visits than so many times a rollback's own mean that an old log has been imported since.
 
 
-def retrain(stores: Stores) -> Manifest | None:
-    """The generation that was published, or None if there is no visit to learn from."""
+def retrain(stores: Stores, repair: bool = False) -> Manifest | None:
+    """Train and publish. Returns the generation's manifest, or None if there is no visit to learn from.
+
+    A `repair` replaces a generation that is damaged or knows of someone erased, and so it keeps to a rollback.
+    """
     if cutoff := retention_cutoff(stores.settings):
         stores.journal.expire(cutoff)
-    while True:
-        try:
-            return _train_once(stores)
-        except generations.Outdated:
-            continue
+    for _ in range(RESTARTS):
+        with suppress(generations.Outdated):
+            return _train_once(stores, repair, insist=False)
+    # While erasures keep coming, no training would end, and those who were erased first would never be let go.
+    return _train_once(stores, repair, insist=True)
 
 
-def _train_once(stores: Stores) -> Manifest | None:
-    started, state, settings = datetime.now(UTC), stores.shared.read(), stores.settings
-    policy = stores.shared.policy(state)
+def _train_once(stores: Stores, repair: bool, insist: bool) -> Manifest | None:
+    started, (id, state), settings = datetime.now(UTC), generations.begin(stores), stores.settings
+    policy, rollback = stores.shared.policy(state), state.rollback if repair else None
+    events = stores.journal.events(until=rollback.newest_visit + timedelta(milliseconds=1) if rollback else None)
     with _without_collection():
-        log = Log.of(learnable(Parts(trimmed(stores.journal.events())), policy), settings.index, started.timestamp())
-    if not len(log.visits):
+        log = Log.of(learnable(Parts(trimmed(events)), policy), settings.index, started.timestamp())
+    if not len(log.visits) or (rollback and len(log.visits) > LATE_REPORTS * rollback.visits):
         generations.withdraw(stores, state)
         return None
     with _workers(settings):
         trained, report = train(Feedback.of(log, documents_of(stores, policy), settings), settings)
     manifest = Manifest(
-        id=generations.new_id(started),
+        id=id,
         trained_at=started,
         newest_visit=datetime.fromtimestamp(log.visits.time.max(), UTC),
         erasures=state.erasures,
+        held_back=bool(rollback),
         report=report,
     )
-    model = {generations.MODEL: msgspec.msgpack.encode(trained.model)}
-    generations.publish(stores, manifest, ChainMap(model, trained.records))  # type: ignore[arg-type]
+    records = ChainMap({generations.MODEL: msgspec.msgpack.encode(trained.model)}, trained.records)  # type: ignore[arg-type]
+    generations.publish(stores, manifest, trained.model.people, records, insist)
     return manifest
 
 

@@ -1,21 +1,25 @@
-"""What a person can do about their own data: see it, opt out, have it erased, and save task profiles."""
+"""What a person can do about their own data: see it, opt out or volunteer, and have it erased."""
 
-from collections.abc import Collection
 from datetime import UTC, datetime
+from difflib import get_close_matches
+from itertools import islice
+from math import inf
 
 import msgspec
 from msgspec.structs import replace
 
-from reranker.core.errors import InvalidInput, NotFound
-from reranker.core.events import Consent, Search, TaskProfile, Visit
+from reranker.core.errors import Conflict
+from reranker.core.events import Consent, Erasure, Search, TaskProfile, Visit, pseudonym, time_after
 from reranker.core.history import History
 from reranker.core.search_id import named_search
-from reranker.service.feedback.activity import standing_profiles
-from reranker.service.privacy.erasure import catch_up
-from reranker.service.privacy.erasure import forget as forget
+from reranker.service.feedback.writer import Writer
+from reranker.service.models import generations
+from reranker.service.privacy.consents import folded
+from reranker.service.privacy.erasure import destroy
+from reranker.service.privacy.profiles import profiles_of
 from reranker.service.stores import Stores
 
-MAX_PROFILES = 20
+SAMPLED_EVENTS = 100_000  # Searched for names, beside the people whom the serving generation knows.
 
 
 class PersonalData(msgspec.Struct, frozen=True):
@@ -28,74 +32,46 @@ class PersonalData(msgspec.Struct, frozen=True):
 
 
 def personal_data(stores: Stores, user: str) -> PersonalData:
-    """Everything that the journal holds of a person, newest first."""
+    """Return everything that the journal holds of a person, newest first."""
     events = stores.journal.of_user(user)
     ids = {named_search(event) for event in events if isinstance(event, Search | Visit)}
-    history, consent = (
-        History.of([*events, *stores.journal.of_searches({*filter(None, ids)})]),
-        consent_of(stores, user),
-    )
+    history = History.of([*events, *stores.journal.of_searches({*filter(None, ids)})])
     searches = [search for search in reversed(history.searches) if search.user == user]
     visits = [visit for visit in reversed(history.visits) if visit.user == user]
+    consent = consent_of(stores, user)
     return PersonalData(user, consent.opted_out, consent.volunteer, profiles_of(stores, user), searches, visits)
 
 
 def consent_of(stores: Stores, user: str) -> Consent:
-    return stores.shared.policy().consents.get(user) or Consent(user=user)
+    """Return the choices that are in force for a person."""
+    policy = stores.shared.policy()
+    return Consent(user=user, opted_out=policy.opted_out(user), volunteer=policy.volunteered(user))
 
 
-def set_consent(stores: Stores, user: str, opted_out: bool | None = None, volunteer: bool | None = None) -> Consent:
+def set_consent(stores: Stores, user: str, opted_out: bool | None = None, volunteer: bool | None = None) -> None:
     """Change the choices that are given, and keep the other."""
+    writer, now = Writer(stores), datetime.now(UTC)
+    last = writer.policy.consents.latest.get(user) or Consent(user=user)
+    if opted_out is False and not last.opted_out and (other := writer.policy.consents.opted_out_as(user)):
+        raise Conflict(f"The opt-out was made as {other!r}. It can be withdrawn only under that spelling.")
     given = {"opted_out": opted_out, "volunteer": volunteer}
     changes = {name: value for name, value in given.items() if value is not None}
-    consent = replace(consent_of(stores, user), time=datetime.now(UTC), **changes)
-    stores.journal.append([consent])
-    announce_choices(stores)
-    return consent
+    made_at = now if last.timestamp >= now.timestamp() else None
+    writer.write([replace(last, time=time_after(last), made_at=made_at, **changes)])
 
 
-def profiles_of(stores: Stores, user: str) -> list[TaskProfile]:
-    return standing_profiles(_profile_entries(stores, user))
+def forget(stores: Stores, user: str) -> int:
+    """Erase a person, and return how many events were destroyed. The erasure is stored first, to refuse late ones."""
+    Writer(stores).write([Erasure(time=datetime.now(UTC), pseudonym=pseudonym(user))])
+    return destroy(stores, {user: inf})
 
 
-def profile_named(stores: Stores, user: str, name: str) -> TaskProfile:
-    for profile in profiles_of(stores, user):
-        if profile.name == name:
-            return profile
-    raise NotFound(f"There is no profile named {name!r}.")
-
-
-def save_profile(stores: Stores, profile: TaskProfile) -> TaskProfile:
-    others = [other for other in profiles_of(stores, profile.user) if other.name != profile.name]
-    if len(others) >= MAX_PROFILES:
-        raise InvalidInput(f"A person may have {MAX_PROFILES} profiles. Delete one first.")
-    for field in profile.wanted.keys() - stores.settings.metadata.keys():
-        raise InvalidInput(
-            f"`wanted` names {field!r}, but the metadata fields are {', '.join(stores.settings.metadata)}."
-        )
-    demoted = [replace(other, default=False) for other in others if other.default and profile.default]
-    entries = [replace(entry, time=datetime.now(UTC)) for entry in (*demoted, profile)]
-    stores.journal.append(entries)
-    remember_profiles(stores, [profile.user])
-    return entries[-1]
-
-
-def delete_profile(stores: Stores, user: str, name: str) -> None:
-    profile_named(stores, user, name)
-    stores.journal.append([TaskProfile(time=datetime.now(UTC), user=user, name=name, deleted=True)])
-    remember_profiles(stores, [user])
-
-
-def announce_choices(stores: Stores) -> None:
-    """Make workers act on choices that have just been put in the journal."""
-    stores.shared.broadcast(lambda state: replace(state, choices=state.choices + 1))
-
-
-def remember_profiles(stores: Stores, users: Collection[str]) -> None:
-    policy = stores.shared.policy()
-    stores.shared.remember(policy, [entry for user in users for entry in _profile_entries(stores, user)])
-    catch_up(stores, policy, users)
-
-
-def _profile_entries(stores: Stores, user: str) -> list[TaskProfile]:
-    return [entry for entry in stores.journal.of_user(user, TaskProfile) if isinstance(entry, TaskProfile)]
+def similar_names(stores: Stores, user: str) -> list[str]:
+    """Find the people whose names are spelt nearly like this one, as a hint to an operator who mistyped it."""
+    names = {getattr(event, "user", None) for event in islice(stores.journal.events(), SAMPLED_EVENTS)}
+    names |= {name for name in (user.lower(), user.upper(), user.title()) if stores.journal.of_user(name, limit=1)}
+    if serving := stores.shared.read().generation:
+        names |= generations.people_of(stores, serving) or set()
+    others = sorted(name for name in names if name and name != user)
+    close = get_close_matches(folded(user), set(map(folded, others)), cutoff=0.75)
+    return [name for match in close for name in others if folded(name) == match]

@@ -42,7 +42,7 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
     current = sum(summary.backlog for summary in summaries) <= most_events
     loaded = [(summary.current(), 0) if current else summary.last_saved() for summary in summaries]
     # People may have opted out since a day was summarised.
-    consents = stores.shared.policy().consents.values()
+    consents = stores.shared.policy().consents.latest.values()
     opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)
     daily = [outcomes[~np.isin(outcomes["person"], opted_out)] for outcomes, _ in loaded]
 

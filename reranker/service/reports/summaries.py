@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from reranker.core.events import Event, Search, digest
+from reranker.core.files import make_private
 from reranker.core.history import LOOKED_AT, History
 from reranker.service.privacy.policy import retention_cutoff
 from reranker.service.reports.outcomes import OUTCOME, Outcomes, outcomes_of
 from reranker.service.stores import Stores
-from reranker.storage.files import make_private
 
 MARGIN = timedelta(hours=1)  # A day's searches may have their visits this far outside it.
 

@@ -10,10 +10,9 @@ from zlib import crc32
 import msgspec
 
 from reranker.core.documents import Hit, as_listed, split_key
-from reranker.core.errors import RerankerError
+from reranker.core.errors import RerankerError, Unavailable
 from reranker.core.events import MAX_HITS, Arm, Search, Team
 from reranker.core.history import FIRST_PAGE
-from reranker.core.search_id import new_search_id, search_from_id
 from reranker.core.settings import Method
 from reranker.ranking.experts import Expert
 from reranker.ranking.explanation import Explanation, explain
@@ -40,6 +39,8 @@ class Options(msgspec.Struct, kw_only=True, gc=False):
     explain: bool = False
     log: bool = True
     synthetic: bool = False
+    client: str | None = None  # Tells anonymous people apart in the log.
+    private: bool = True  # The caller may not read the person's history, so an explanation must not retell it.
 
 
 class Outcome(msgspec.Struct, gc=False):
@@ -70,6 +71,7 @@ class Outcome(msgspec.Struct, gc=False):
 class Reranking:
     def __init__(self, stores: Stores, reader: Reader, recorder: Recorder) -> None:
         self._settings, self._reader, self._recorder = stores.settings, reader, recorder
+        self._shared = stores.shared
         self.experts = Experts(stores.settings)
 
     def rank(self, ask: RankRequest, options: Options, earlier: View | None = None) -> Outcome:
@@ -101,6 +103,7 @@ class Reranking:
             time=datetime.now(UTC),
             user=ask.user,
             groups=list(ask.groups),
+            client=None if ask.user else options.client,
             task=ask.task,
             query=ask.query,
             collection=collection,
@@ -113,13 +116,16 @@ class Reranking:
             arm_share=self._reader.state.share_for(ask.user),
             synthetic=options.synthetic,
         )
-        search.id = new_search_id(search)
+        try:
+            search.id = self._shared.search_ids.new(search)
+        except Unavailable:  # The journal has been down ever since this worker started.
+            return None
         self._recorder.log(search)
         return search.id
 
     def log_page(self, search_id: str | None, shown: Sequence[str]) -> None:
         """Add to a logged search all the documents that its person has been shown by now, in order."""
-        if search := search_from_id(search_id):
+        if search_id and (search := self._shared.search_ids.read(search_id)):
             pairs = map(split_key, shown[:MAX_HITS])
             search.shown = [id if collection == search.collection else (collection, id) for collection, id in pairs]
             self._recorder.log(search)
