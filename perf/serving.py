@@ -20,7 +20,7 @@ from perf.client import CONNECTIONS, RERANKED, Timing, drive, encode
 from perf.generate import Json, World
 from perf.report import Target, faults, ms, print_table, print_targets
 from perf.servers import redis_server
-from reranker.web.server import THREADS
+from reranker.web.asgi import THREADS
 
 CACHES = {"embedded": "embedded cache", "redis": "Redis"}
 VARIANTS = "empty", "yardstick", *CACHES
