@@ -75,8 +75,8 @@ def test_results_can_be_paged_filtered_and_sorted(page, service):
 def test_experts_have_their_names_and_links_from_the_people_file(page, serve, tmp_path):
     people = {"people": [{"id": "bo", "name": "Bo Lind", "url": "mailto:bo@example.org"}]}
     (tmp_path / "people.json").write_text(json.dumps(people))
-    service = serve(people_file=tmp_path / "people.json")
-    service.learn(*crowd("d1", 2, query="leave", task="hiring"), *crowd("d2", 2, query="leave", task="hiring"))
+    service = serve(people_file=tmp_path / "people.json", experts="everyone")
+    service.learn(*crowd("d1", 3, query="leave", task="hiring"), *crowd("d2", 2, query="leave", task="hiring"))
     search(page, service, q="leave")
     experts = page.get_by_role("region", name="People to ask")
     expect(experts.get_by_role("link", name="Bo Lind")).to_have_attribute("href", "mailto:bo@example.org")

@@ -102,6 +102,12 @@ def test_a_damaged_journal_and_a_folder_that_is_a_file_are_faults(doctor, docume
     assert "fault folder" in doctor(True, data_dir=documents)
 
 
+def test_it_says_when_nobody_has_volunteered_to_be_named(command, embedded, tmp_path):
+    assert "Nobody has volunteered" in command("doctor")
+    command("import", saved(tmp_path / "consent.jsonl", [{"type": "consent", "user": "ana", "volunteer": True}]))
+    assert "Nobody has volunteered" not in command("doctor")
+
+
 def test_a_model_is_too_old_only_when_there_are_newer_visits(doctor, command, embedded, tmp_path, monkeypatch):
     command("import", saved(tmp_path / "old.jsonl", crowd("d7")))
     assert doctor(False).keys() == {"warning model"}

@@ -34,7 +34,7 @@ def limit(environment, **_):
 
 @pytest.fixture
 def service(start):
-    return prepared(start(api_key=(KEY,)))
+    return prepared(start(api_key=(KEY,), experts="everyone"))
 
 
 def prepared(worker):

@@ -278,6 +278,9 @@ def test_a_load_test_is_marked_and_leaves_a_persons_pin_alone(front):
 def test_experts_are_named_and_filter_path_can_ask_for_our_member(front):
     front.read("d1", user="p0")
     front.learn("d5")
+    unnamed = front.search()["reranker"]
+    assert (unnamed["experts"], unnamed["experts_reason"]) == ([], "no_volunteers")
+    front.worker.call("PUT", "/_rerank/users/p0/consent", {"volunteer": True})
     assert [expert["user"] for expert in front.search()["reranker"]["experts"]] == ["p0"]
     reply = front.proxied(f"/{front.index}/_search?filter_path=reranker.reranked,**.sku", {"query": LEAVE, "size": 1})
     assert reply.json == {"hits": {"hits": [{"_source": {"sku": "s5"}}]}, "reranker": {"reranked": True}}

@@ -28,7 +28,14 @@ def no_training_unasked(request, monkeypatch):
         monkeypatch.setattr(background_jobs.BackgroundJobs, "_train_if_due", lambda self: None)
 
 
+@pytest.fixture
+def start(start):
+    """Readers are named unless a test says otherwise."""
+    return lambda **settings: start(**{"experts": "everyone"} | settings)
+
+
 def trained(worker):
+    worker.stores.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
     worker.report(*crowd("d2"), *HER_READING, *reading("bo", "d7", 13), *reading("bo", "d8", 14))
     worker.train()
     return worker
@@ -225,7 +232,6 @@ def test_opting_out_acts_at_once_and_can_be_undone(worker, start, each_cache):
 
 def test_nobody_is_named_while_opt_outs_cannot_be_read(start, own_redis):
     worker = start(redis_url=own_redis.url, cache_timeout=0.5)
-    worker.stores.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
     assert trained(worker).call("GET", "/_rerank/experts?q=leave")["experts"]
     own_redis.stop()
     assert named(worker) == set()
@@ -233,11 +239,12 @@ def test_nobody_is_named_while_opt_outs_cannot_be_read(start, own_redis):
 
 
 def test_the_operator_decides_who_may_be_named(start):
-    worker = start()
+    worker = trained(start())
     worker.stores.engine.index({"id": id, "title": "Parental leave", "author": "writer"} for id in IDS[:2])
-    trained(worker).call("PUT", "/_rerank/users/bo/consent", {"volunteer": True})
+    worker.train()
+    worker.call("PUT", "/_rerank/users/bo/consent", {"volunteer": True})
     # The crowd, who each read one document, are never named.
-    expected = {"everyone": {ZOE, "bo", "writer"}, "volunteers": {"bo"}, "authors": {"writer"}, "off": set()}
+    expected = {"everyone": {ZOE, "bo", "writer"}, "volunteers": {"bo", "writer"}, "authors": {"writer"}, "off": set()}
     assert {setting: named(start(experts=setting)) for setting in expected} == expected
 
 

@@ -11,7 +11,7 @@ from tests.worker import reading
 
 TEAMS = "red", "blue"
 API = {"X-Reranker-Key": "api"}
-DOCS = [f"{team}-doc-{number}" for number in range(4) for team in TEAMS]
+DOCS = [f"{team}-doc-{number}" for number in range(10) for team in TEAMS]
 
 
 @pytest.fixture(params=["embedded", "cluster"])
@@ -29,16 +29,16 @@ def engine_settings(request):
 
 @pytest.fixture
 def worker(engine_settings, start):
-    """Each team's reader has read its documents. Both askers once read all of them, one after another."""
-    worker = start(api_key=("api",), signon_key=("signon",), **engine_settings)
+    """Each team's documents are a subject, which its reader has read. The askers and a third have read both."""
+    worker = start(api_key=("api",), signon_key=("signon",), experts="everyone", **engine_settings)
     worker.client.environ_base["HTTP_X_RERANKER_KEY"] = "api"
     documents = [(doc, doc.partition("-")[0]) for doc in DOCS]
     worker.stores.engine.index(
-        {"id": doc, "title": "Parental leave", "body": f"Leave, in {doc}", "team": team, "author": f"{team}-author"}
+        {"id": doc, "title": "Parental leave", "body": f"Leave, in {team}", "team": team, "author": f"{team}-author"}
         for doc, team in documents
     )
     for minute, (doc, team) in enumerate(documents):
-        for user in f"{team}-reader", "ana", "bo":
+        for user in f"{team}-reader", "ana", "bo", "cy":
             for query in "parental leave", "time off":  # The second matches nothing, so documents are recalled for it.
                 worker.report(*reading(user, doc, minute, query, hits=DOCS))
     worker.train()
@@ -72,7 +72,7 @@ def walk_the_routes(worker, headers, own, team, other):
         return worker.call("POST", "/_rerank/search", {"query": "leave"} | members | own, headers=headers)
 
     docs, people = {f"{team}-doc"}, {f"{team}-reader", f"{team}-author"}
-    assert search()["total"] == 4
+    assert search()["total"] == 10
     for members in {}, {"explain": True}, {"size": 2}, {"size": 2, "from": 2}:
         assert seen(search(**members)) == docs | people
     for members in {"query": "time off"}, {"method": "thesis"}, {"method": "fusion"}, {"sort": "date"}:
