@@ -4,17 +4,31 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import wraps
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 import click
 
-from reranker.cli.common import FILE, Command, as_name, json_flag, print_json, progress, with_site
+from reranker.cli.common import (
+    FILE,
+    Command,
+    as_name,
+    json_flag,
+    print_json,
+    printable,
+    progress,
+    with_settings,
+    with_site,
+)
 from reranker.core.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from reranker.formats import ReadOptions
+    from reranker.core.documents import Document
+    from reranker.core.settings import Settings
+    from reranker.formats import Notes, ReadOptions
     from reranker.service.stores import Stores
 
 Row = TypeVar("Row")
@@ -43,20 +57,18 @@ def with_read_options(command: Command) -> Command:
     return flagged
 
 
-def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], check_first: bool) -> Iterator[Row]:
-    """A store that has no transactions is written to only once every file is known to be good."""
-    if check_first:
-        deque(rows_of(files, read, check_first=False), maxlen=0)
+def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes: Notes | None = None) -> Iterator[Row]:
+    """The rows of each file in turn. One that holds nothing at all is probably the wrong file."""
 
-    def rows() -> Iterator[Row]:
-        for file in files:
-            found = read(file)
-            if (first := next(found, None)) is None:
-                raise InvalidInput(f"There is nothing to read in {file}.")
-            yield first
-            yield from found
+    def rows(file: Path) -> Iterator[Row]:
+        left_out = notes and notes.left_out.total()
+        found = read(file)
+        first = list(islice(found, 1))
+        if not first and left_out == (notes and notes.left_out.total()):
+            raise InvalidInput(f"There is nothing to read in {file}.")
+        return chain(first, found)
 
-    return rows()
+    return chain.from_iterable(map(rows, files))
 
 
 @click.command()
@@ -69,36 +81,65 @@ def index(stores: Stores, options: ReadOptions, files: Sequence[Path], as_json: 
     from reranker.formats import read_documents
 
     settings = stores.settings
-    documents = rows_of(
-        files, lambda file: read_documents(file, options, settings.metadata), bool(settings.cluster_url)
-    )
-    count = stores.engine.index(documents)
+
+    def documents() -> Iterator[Document]:
+        return rows_of(files, lambda file: read_documents(file, options, settings.metadata, settings.body_field))
+
+    if settings.cluster_url:  # A cluster has no transactions, so every file is checked first.
+        deque(documents(), maxlen=0)
+    count = stores.engine.index(documents())
     print_json({"indexed": count}) if as_json else click.echo(f"Indexed {count:,} documents.")
 
 
 @click.command("import")
 @click.argument("files", nargs=-1, type=FILE)
 @click.option("--ubi-indices", is_flag=True, help="Read the cluster's ubi_queries and ubi_events.")
+@click.option("--object-id-field", metavar="NAME", help="The `object_id_field` under which UBI names documents.")
+@click.option("--dry-run", is_flag=True, help="Say what was understood, and store nothing.")
 @json_flag
-@with_site
+@with_settings
 @with_read_options
-def import_(stores: Stores, options: ReadOptions, files: Sequence[Path], ubi_indices: bool, as_json: bool) -> None:
+def import_(
+    settings: Settings,
+    options: ReadOptions,
+    files: Sequence[Path],
+    ubi_indices: bool,
+    object_id_field: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Add searches and visits to the journal. They count from the next `train`."""
+    from msgspec.structs import replace
+
     from reranker.formats import read_events, read_ubi_indices
+    from reranker.service.feedback.import_summary import ImportSummary
     from reranker.service.feedback.importing import import_events
+    from reranker.service.stores import Stores
 
     if ubi_indices == bool(files):
         raise click.UsageError("Give either files or --ubi-indices.")
-    if ubi_indices:
+    options, summary = replace(options, id_field=object_id_field or settings.id_field), ImportSummary()
+    if files:
+        events = rows_of(files, lambda file: read_events(file, options, summary.notes), summary.notes)
+    elif settings.cluster_url:
         from reranker.cluster.connection import Connection
 
-        if not stores.settings.cluster_url:
-            raise InvalidInput("--ubi-indices reads from a cluster: set RERANKER_CLUSTER_URL.")
-        events = read_ubi_indices(Connection(stores.settings).client)
+        events = read_ubi_indices(Connection(settings).client, options=options, notes=summary.notes)
     else:
-        events = rows_of(files, lambda file: read_events(file, options), stores.settings.journal == "cluster")
-    read, new = import_events(stores, events)
-    print_json({"read": read, "new": new}) if as_json else click.echo(f"Read {read:,} events, and stored {new:,} new.")
+        raise InvalidInput("--ubi-indices reads from a cluster: set RERANKER_CLUSTER_URL.")
+    events = summary.count(events, progress)
+    if dry_run:
+        deque(events, maxlen=0)
+        new = 0
+    else:
+        with closing(Stores(settings)) as stores:
+            _, new = import_events(stores, events)
+    summary.look_up_documents(settings)
+    if as_json:
+        print_json({"read": summary.read, "new": new} | summary.figures())
+    else:
+        ending = ". This was a dry run, so nothing was stored." if dry_run else f", and stored {new:,} new."
+        click.echo("\n".join(map(printable, [f"Read {summary.read:,} events{ending}", *summary.lines()])))
 
 
 @click.command()
@@ -131,14 +172,22 @@ def export(stores: Stores, format: Any, output: str) -> None:
 @with_site
 def forget(stores: Stores, user: str, as_json: bool) -> None:
     """Erase a person from the journal, the cache and every kept generation."""
+    from reranker.service.models import generations
     from reranker.service.models.training import retrain
     from reranker.service.privacy import people
 
     erased = people.forget(stores, user)
-    if stores.journal.generations():
+    similar = [] if erased else people.similar_names(stores, user)
+    if stores.shared.read().needs_purge:
         progress("Erased from the journal and the cache. Training a generation without them...")
-        retrain(stores)
-    print_json({"erased": erased}) if as_json else click.echo(f"Erased {erased:,} events.")
+        retrain(stores, repair=True)
+        if notice := generations.rollback_notice(stores.shared.read()):
+            progress(notice)
+    if as_json:
+        print_json({"erased": erased, "similar": similar} if similar else {"erased": erased})
+    else:
+        hint = f" Did you mean {printable(', '.join(similar))}?" if similar else ""
+        click.echo(f"Erased {erased:,} events.{hint}")
 
 
 COMMANDS = index, import_, export, forget

@@ -37,6 +37,7 @@ def duration(text: str) -> float:
 @with_site
 def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> None:
     """Learn from the journal, check the result against the engine's order, and publish it."""
+    from reranker.service.feedback.coverage import ADVICE, journal_coverage
     from reranker.service.models.training import retrain
 
     while True:
@@ -48,6 +49,9 @@ def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> N
                 print_json(manifest)
             else:
                 click.echo(describe(manifest) if manifest else "There are no visits to learn from yet.")
+                coverage = manifest and journal_coverage(stores.journal, stores.engine, stores.settings.index)
+                if coverage and coverage.is_poor:
+                    click.echo(f"{coverage} {ADVICE}")
         except RerankerError as error:
             if not every:
                 raise

@@ -155,6 +155,11 @@ def time_after(*entries: Entry) -> datetime:
     return max([datetime.now(UTC), *(entry.time + timedelta(microseconds=1) for entry in entries if entry.time)])
 
 
+def fingerprint_of(event: Feedback) -> str:
+    """What tells a report from others. `client` and `groups` only describe it, so reading them adds no event."""
+    return digest(encode_event(replace(event, client=None, groups=[])))
+
+
 def seal(event: AnyEvent, now: datetime) -> tuple[str, AnyEvent, bytes]:
     """The event's fingerprint, the event with its time and id filled in, and the JSON of that.
 
@@ -165,7 +170,8 @@ def seal(event: AnyEvent, now: datetime) -> tuple[str, AnyEvent, bytes]:
     if isinstance(event, Visit) and event.rated_at:
         event = replace(event, rated_at=in_utc(event.rated_at))
     given = encode_event(event)
-    fingerprint, sealed = digest(given), event
+    is_described = isinstance(event, (Search, Visit)) and (event.client or event.groups)
+    fingerprint, sealed = fingerprint_of(event) if is_described else digest(given), event  # type: ignore[arg-type]
     if event.time is None:
         sealed = replace(sealed, time=now)
     if isinstance(event, (Search, Visit)) and event.id is None:

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from reranker.cluster.connection import Connection
 from reranker.core.events import Consent, Visit
 from reranker.core.settings import Settings
-from reranker.doctor import redis
+from reranker.doctor import feedback, redis
 from reranker.doctor.findings import PROBE, Finding, Findings, attempt
 from reranker.service.models import generations
 from reranker.service.stores import Stores
@@ -45,6 +45,7 @@ def examine(settings: Settings, connection: Connection | None) -> Findings:
         yield Finding("cache", "ok", "Embedded, in the data folder.")
     if journal.status == "ok":
         yield from attempt("model", "Run `reranker train`.", _model(settings))
+        yield from feedback.examine(settings)
 
 
 def _folder(settings: Settings) -> Findings:

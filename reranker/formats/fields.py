@@ -6,40 +6,37 @@ from typing import Any, get_args
 
 import msgspec
 
-from reranker.core.events import AMOUNTS, FLAGS, AnyEvent, Event, encode_event
+from reranker.core.events import AMOUNTS, FLAGS, AnyEvent, Arm, Event, encode_event
 from reranker.formats.problems import BAD_DATA, Problem, quoted
-from reranker.formats.values import Notation, as_flag, as_ids, as_list, as_text, is_missing
+from reranker.formats.values import Notation, as_text
 
 KINDS: dict[str, type[Event]] = {kind.__struct_config__.tag: kind for kind in get_args(Event)}
 FIELDS = ("type", *dict.fromkeys(field for kind in KINDS.values() for field in kind.__struct_fields__))
 
-_TIMES = {"time", "rated_at"}
-_NUMBERS = {"rating", *AMOUNTS}
-_READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys((*FLAGS, "synthetic", "default", "deleted", "opted_out", "volunteer", "clicked"), as_flag),
-    "hits": as_ids,
-    "shown": as_ids,
-    "teams": as_list,
-    "wanted": lambda value: msgspec.json.decode(value) if isinstance(value, str) else value,
+_ARMS = get_args(Arm)
+_FLAGS = (*FLAGS, "synthetic", "self_reported", "default", "deleted", "opted_out", "volunteer", "clicked")
+_READERS: dict[str, Callable[[Notation, Any], Any]] = {
+    **dict.fromkeys(("time", "rated_at"), lambda notation, value: notation.time(value)),
+    **dict.fromkeys(("rating", "arm_share", "position", *AMOUNTS), lambda notation, value: notation.number(value)),
+    **dict.fromkeys(_FLAGS, lambda notation, value: notation.flag(value)),
+    **dict.fromkeys(("hits", "shown"), lambda notation, value: list(map(_as_listed, notation.items(value)))),
+    "count": lambda notation, value: notation.count(value),
+    "scores": lambda notation, value: [_as_score(score, notation) for score in notation.items(value)],
+    "teams": lambda notation, value: notation.items(value),
+    "groups": lambda notation, value: list(map(as_text, notation.items(value, spaced=True))),
+    "wanted": lambda _, value: msgspec.json.decode(value) if isinstance(value, str) else value,
 }
-_TYPED = {*_TIMES, *_NUMBERS, *_READERS, "scores"}
 
 
-def read_field(field: str, value: Any, notation: Notation, usual_mark: str | None = "point", label: str = "") -> Any:
-    """The value in the field's own type, or None if it stands for a missing one."""
+def read_field(field: str, value: Any, notation: Notation, label: str = "") -> Any:
+    """The value in the field's own type, or None if it stands for a missing one. `label` is its name in errors."""
     try:
-        if field not in _TYPED:
-            is_blank = value is None or (value == "" and field != "query")
-            return None if is_blank else as_text(value)
-        if is_missing(value):
-            return None
-        if field in _TIMES:
-            return notation.time(value)
-        if field in _NUMBERS:
-            return notation.number(value, usual_mark)
-        if field == "scores":
-            return [_as_score(score, notation) for score in as_list(value)]
-        return _READERS[field](value)
+        if reader := _READERS.get(field):
+            return None if notation.is_missing(value) else reader(notation, value)
+        is_blank = value is None or (value == "" and field != "query")
+        # A client may as well be an object that describes a browser, and an arm may be of another experiment.
+        is_foreign = isinstance(value, dict) if field == "client" else field == "arm" and value not in _ARMS
+        return None if is_blank or is_foreign else as_text(value)
     except BAD_DATA as error:
         raise about(label or field, value, error) from error
 
@@ -65,7 +62,11 @@ def build(kind: type[AnyEvent], fields: dict[str, Any]) -> AnyEvent:
 
 
 def _as_score(value: Any, notation: Notation) -> float | None:
-    return None if is_missing(value) or value != value else notation.number(value)
+    return None if notation.is_missing(value) or value != value else notation.number(value, "point")
+
+
+def _as_listed(item: Any) -> str | list[str]:
+    return list(map(as_text, item)) if isinstance(item, list) else as_text(item)
 
 
 def _texts(value: Any) -> list[Any]:

@@ -42,6 +42,10 @@ class Names:
         """The fields that were not found, and of which no flag speaks."""
         return [field for field in fields if field not in matched and field not in self._columns]
 
+    def is_given(self, field: str) -> bool:
+        """Whether a flag names the field's column."""
+        return bool(self._columns.get(field))
+
     def check_spelling(self, unknown: Iterable[str], missing: Iterable[str]) -> None:
         """Refuse a key that is nearly the name of a field which would otherwise stay empty."""
         fields = {name: field for field in missing for name in self._spellings[field]}
@@ -56,9 +60,10 @@ class Names:
                     f"If it is, pass --column {quoted(f'{field}={key}')}; if not, --column {field}=",
                 )
 
-    def unseen_column(self) -> Fatal | None:
-        """At the end of a file: the problem, if a flag names a column that never came."""
-        for ours in self._unseen.values():
+    def unseen_column(self, nested: Iterable[str] = ()) -> Fatal | None:
+        """At the end of a file: the problem, if a flag names a column that never came, even as a `nested` path."""
+        for name in self._unseen.keys() - {plain(path.rpartition(".")[2]) for path in nested}:
+            ours = self._unseen[name]
             return Fatal(f"there is no column {quoted(self._columns[ours])}", f"Check --column {ours}=...")
         return None
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ from reranker.formats.problems import Ambiguous, Problem
 
 # Well inside the calendar, so that no sum or change of zone can leave it.
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
+SPREADSHEET_DAYS = range(30_000, 70_000)  # From 1982 to 2091.
+MAX_COUNT = 1_000_000  # Visits in one row of totals.
 
 _NOT_MEASURED = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "on"), True)
@@ -24,6 +27,7 @@ _NUMBERS = {
     "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][-+]?\d+)?"),
     "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][-+]?\d+)?"),
 }
+_GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+|(\.(?!000$)\d{3})+)")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _COMPACT_TIME = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
 # Kibana's "@", a zone's name in brackets, and the GMT in GMT+1, whose sign dateutil would reverse.
@@ -44,47 +48,61 @@ def as_text(value: Any) -> str:
     raise ValueError("is neither text nor a whole number")
 
 
-def as_flag(value: Any) -> bool:
-    if isinstance(value, str | int | float) and (flag := _FLAGS.get(str(value).strip().lower())) is not None:
-        return flag
-    raise ValueError("is neither true nor false")
-
-
-def as_list(value: Any) -> list[Any]:
+def as_list(value: Any, spaced: bool = False) -> list[Any]:
+    """`spaced` says that an item may well hold a space. Otherwise a space could be the separator, and is refused."""
     if isinstance(value, list):
         return value
     text = as_text(value).strip()
     with suppress(msgspec.DecodeError):
         return msgspec.json.decode(text, type=list)
     separator = next((mark for mark in "|;," if mark in text), None)
-    if text.startswith("[") or (separator is None and " " in text):
+    if text.startswith("[") or (separator is None and " " in text and not spaced):
         raise ValueError('is not a list such as ["a", "b"] or a|b')
-    return [item.strip() for item in text.split(separator) if item.strip()]
-
-
-def as_ids(value: Any) -> list[str | list[str]]:
-    return [list(map(as_text, item)) if isinstance(item, list) else as_text(item) for item in as_list(value)]
+    return [item.strip() for item in text.split(separator or "|") if item.strip()]
 
 
 class Notation:
-    """How one column writes numbers and dates.
+    """How one column writes its values.
 
     A value that reads two ways is settled by a flag, or else by the column's other values if they all agree.
+    `usual_mark` is how to read 1.234 where neither tells.
     """
 
-    def __init__(self, options: ReadOptions, column: Callable[[], Iterable[str]] = tuple) -> None:
-        self._options = options
+    def __init__(
+        self, options: ReadOptions, column: Callable[[], Iterable[str]] = tuple, usual_mark: str | None = "point"
+    ) -> None:
+        self._options, self._usual_mark = options, usual_mark
         self._zone = options.zone()
         self._column = column
         self._evidence: dict[object, set[str]] = {}
 
-    def number(self, value: Any, usual_mark: str | None = "point") -> float:
-        """`usual_mark` is how to read 1.234 where nothing else tells."""
+    def is_missing(self, value: Any) -> bool:
+        return is_missing(value)
+
+    def flag(self, value: Any) -> bool:
+        if isinstance(value, str | int | float) and (flag := _FLAGS.get(str(value).strip().lower())) is not None:
+            return flag
+        raise ValueError("is neither true nor false")
+
+    def items(self, value: Any, spaced: bool = False) -> list[Any]:
+        return as_list(value, spaced)
+
+    def count(self, value: Any) -> int:
+        """A count is whole, so the mark in 1,234 or 1.234 parts thousands."""
+        is_grouped = isinstance(value, str) and not self._options.decimal and _GROUPED.fullmatch(value)
+        number = self.number(re.sub("[.,]", "", value) if is_grouped else value)
+        if not (number.is_integer() and 0 <= number <= MAX_COUNT):
+            raise ValueError(f"is not a whole number from 0 to {MAX_COUNT:,}")
+        return int(number)
+
+    def number(self, value: Any, usual_mark: str | None = None) -> float:
         if type(value) in (int, float):
             number = float(value)
+        elif isinstance(value, str) and value.isdecimal() and len(value) <= _LONGEST_VALUE:
+            number = float(value)  # The commonest case, quickly.
         else:
             text = _tidy(value)
-            mark = self._decimal_mark(text, usual_mark)
+            mark = self._decimal_mark(text, usual_mark or self._usual_mark)
             digits = re.sub("[, ']" if mark == "point" else "[. ']", "", text)
             number = float(digits.replace(",", "."))
         if not math.isfinite(number):
@@ -149,6 +167,35 @@ class Notation:
         return self._evidence[readings]
 
 
+class StrictNotation(Notation):
+    """How a program writes values: in JSON's own types, and times in ISO 8601 or counted from 1970."""
+
+    def is_missing(self, value: Any) -> bool:
+        return value is None or value == ""
+
+    def flag(self, value: Any) -> bool:
+        return super().flag(_of_type(value, "true or false", bool))
+
+    def items(self, value: Any, spaced: bool = False) -> list[Any]:
+        return super().items(_of_type(value, "an array", list))
+
+    def number(self, value: Any, usual_mark: str | None = None) -> float:
+        return super().number(_of_type(value, "a JSON number", int, float))
+
+    def written_time(self, value: Any) -> datetime:
+        with suppress(ValueError, TypeError):
+            return datetime.fromisoformat(value)
+        with suppress(ValueError, TypeError):
+            return _since_1970(float(value))
+        raise ValueError("is neither an ISO 8601 time, such as 2026-03-02T09:00:00Z, nor seconds since 1970")
+
+
+def _of_type(value: Any, description: str, *types: type) -> Any:
+    if type(value) not in types:
+        raise ValueError(f"is not {description}")
+    return value
+
+
 def _tidy(value: Any) -> str:
     """With plain digits and spaces."""
     if not isinstance(value, str) or len(value) > _LONGEST_VALUE:
@@ -167,30 +214,39 @@ def _date_orders(text: str) -> list[str]:
 
 
 def _counted_time(count: float) -> datetime:
-    """The size tells the unit: a spreadsheet's days, or seconds down to nanoseconds since 1970."""
-    if 30_000 <= count < 70_000:
+    """The size tells a spreadsheet's days from a time since 1970."""
+    if SPREADSHEET_DAYS.start <= count < SPREADSHEET_DAYS.stop:
         return datetime(1899, 12, 30) + timedelta(seconds=round(count * 86_400))
+    return _since_1970(count)
+
+
+def _since_1970(count: float) -> datetime:
+    """The size tells the unit, from seconds down to nanoseconds."""
     for per_second in (1, 10**3, 10**6, 10**9):
         if 1e8 <= count / per_second < 1e11:
             return EARLIEST + timedelta(microseconds=count * (1e6 / per_second))
     raise ValueError("is too small or too large to be a time since 1970")
 
 
+class _NoDefault(datetime):
+    """dateutil fills in a default date with the parts that it finds. This one refuses to fill any gap."""
+
+    def replace(self, **parts: Any) -> datetime:  # type: ignore[override]
+        if not parts.keys() >= {"year", "month", "day"}:
+            raise Problem("lacks a day, month or year")
+        return datetime(**parts)
+
+
+@lru_cache(4096)
 def _spelled_time(text: str) -> datetime:
-    # dateutil fills gaps from the default, so two defaults show whether there were any.
     try:
-        one, other = (
-            dateutil.parse(text, default=default, tzinfos=_zone_of)
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
-        )
-        one.utcoffset()
-    except Problem:
-        raise
+        time = dateutil.parse(text, default=_NoDefault(2000, 1, 1), tzinfos=_zone_of)
+        time.utcoffset()
     except (ValueError, ArithmeticError) as error:
+        if isinstance(problem := error.__cause__ or error, Problem):
+            raise problem from None
         raise ValueError("is not a time such as 2026-03-02T09:00:00Z") from error
-    if one != other:
-        raise ValueError("lacks a day, month or year")
-    return one
+    return time
 
 
 def _zone_of(name: str | None, offset: int | None) -> tzinfo | None:

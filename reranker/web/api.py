@@ -118,7 +118,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
     def events() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
         content = raw_body(request.environ, _body_limit(caller))
-        reported = _feedback(parse_events(content))
+        reported = _feedback(parse_events(content, settings.id_field))
         if len(reported) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
             raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
         if caller.user:

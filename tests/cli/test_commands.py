@@ -40,7 +40,7 @@ def run(tmp_path, monkeypatch):
 @pytest.fixture
 def loaded(run):
     assert run("index", "docs.jsonl", "--json") == {"indexed": 10}
-    assert run("import", "events.jsonl", "--json") == {"read": 120, "new": 120}
+    assert run("import", "events.jsonl", "--json").items() >= {"read": 120, "new": 120}.items()
     return run
 
 

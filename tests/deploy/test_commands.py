@@ -68,7 +68,8 @@ def test_a_site_with_ubi_indices_starts_trained(command, searchable, connection)
     bulk(connection.client, records, refresh=True)
 
     assert hits(command, **searchable)[0]["_id"] != "d7"
-    assert json.loads(command("import", "--ubi-indices", "--json", **searchable)) == {"read": 12, "new": 12}
+    imported = json.loads(command("import", "--ubi-indices", "--json", **searchable))
+    assert (imported["read"], imported["new"]) == (12, 12)
     assert json.loads(command("import", "--ubi-indices", "--json", **searchable))["new"] == 0
     command("train", **searchable)
     assert hits(command, **searchable)[0]["_id"] == "d7"

@@ -2,6 +2,8 @@ import gzip
 
 import pytest
 
+from reranker.formats import ReadOptions, read_events
+
 
 @pytest.fixture(scope="session")
 def saved(tmp_path_factory):
@@ -14,3 +16,11 @@ def saved(tmp_path_factory):
         return folder / name
 
     return save
+
+
+@pytest.fixture
+def read(saved):
+    """Reads events from some content, with the flags of the command."""
+    return lambda content, name="log.csv", **flags: list(
+        read_events(saved(content, name), ReadOptions.from_flags(**flags))
+    )

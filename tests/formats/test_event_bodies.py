@@ -3,7 +3,7 @@ import json
 import pytest
 
 from reranker.core.errors import InvalidInput
-from reranker.core.events import Search, Visit
+from reranker.core.events import Search, Visit, fingerprint_of
 from reranker.formats import parse_events
 
 SEARCH, VISIT = b'{"type":"search","query":"x"}', b'{"type":"visit","doc":"d"}'
@@ -21,6 +21,17 @@ def test_a_body_is_an_array_or_lines(layout):
 @pytest.mark.parametrize("body", [VISIT, b'{"doc": "d"\n}', visit_with(b'"user_agent":"x","position":{"a":1}')])
 def test_a_body_is_one_event_whose_unknown_members_are_ignored(body):
     assert parse_events(body) == [Visit(doc="d")]
+
+
+@pytest.mark.parametrize("time", ["2026-03-02T10:00:00+0100", "2026-03-02 09:00", 1772442000, 1772442000000])
+def test_a_time_is_iso_8601_or_counted_from_1970(time):
+    [visit] = parse_events(json.dumps({"type": "visit", "doc": "d", "time": time}).encode())
+    assert visit.time.isoformat() == "2026-03-02T09:00:00+00:00"
+
+
+def test_like_reports_from_two_anonymous_clients_are_two_events_and_a_retry_is_none():
+    events = parse_events(b"\n".join(visit_with(b'"client":"%s"' % client) for client in (b"a", b"b", b"a")))
+    assert len({fingerprint_of(event) for event in events}) == 2
 
 
 @pytest.mark.parametrize(
@@ -41,7 +52,14 @@ def test_a_body_is_one_event_whose_unknown_members_are_ignored(body):
         (visit_with(b'"time":"0001-01-01T00:00:00+05:00"'), "`time`"),
         (visit_with(b'"time":"9999-12-31T23:59:59Z"'), "`time`"),
         (visit_with(b'"rated_at":"9999-12-31T23:59:59-05:00"'), "`rated_at`"),
-        (visit_with(b'"time":"02/03/2026"'), "more than one date.$"),
+        (visit_with(b'"time":"02/03/2026"'), "`time`.*ISO 8601"),
+        (visit_with(b'"time":45000'), "`time`"),
+        (visit_with(b'"time":"2 March 2026"'), "`time`"),
+        (visit_with(b'"dwell":"1.234,5"'), "`dwell`.*not a JSON number"),
+        (visit_with(b'"saved":"yes"'), "`saved`"),
+        (b'{"type":"search","query":"x","hits":"a|b"}', "`hits`.*not an array"),
+        (b"[%s,]" % VISIT, "not valid JSON"),
+        (b"%s,\n%s" % (VISIT, VISIT), "not valid JSON"),
         pytest.param(visit_with(b'"x":' + b"[" * 100_000), "nested", id="deep member"),
         pytest.param(b"[" * 100_000, "nested", id="deep array"),
         pytest.param(json.dumps(dict.fromkeys(range(6000))).encode(), "unknown members", id="wide"),

@@ -13,13 +13,6 @@ VISIT = Visit(time=NINE, user="zoë", query="leave", doc="17", dwell=48.5, saved
 RECORD = {"time": "2026-03-02T09:00:00Z", "user": "zoë", "query": "leave", "doc": 17, "dwell": 48.5, "saved": "yes"}
 
 
-@pytest.fixture
-def read(saved):
-    return lambda content, name="log.csv", **flags: list(
-        read_events(saved(content, name), ReadOptions.from_flags(**flags))
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -98,6 +91,7 @@ def test_the_decimal_flag_settles_a_number(read, decimal, dwell):
         ("doc,dwel\na,3\n", "--column 'dwell=dwel'"),
         ("doc,dwell_ms\na,3000\n", "looks like `dwell`"),
         ("time,employee,query,doc\n2026-03-02,ana,x,a\n", "no `user` among .*'employee'.*--column user=THEIRS"),
+        ("Logged at,user,query,doc\n2026-03-02,ana,x,a\n", "no `time` among 'Logged at'"),
         ("time,user,query,url\n2026-03-02,ana,x,a\n", "--column doc=THEIRS"),
         ("type,doc\npdf,a\n", "--column type="),
         ("type,query,doc\nsearch,x,a\n", "a search cannot have a `doc`"),

@@ -36,6 +36,7 @@ def assert_is_the_session(events):
     [search], [visit] = history.searches, history.visits
     assert (search.id, search.query, search.hits, search.shown) == ("q", "leave", ["7", "8", "9"], ["8", "7"])
     assert (visit.user, visit.query, visit.doc, visit.dwell, visit.saved) == ("ana", "leave", "7", 48.5, True)
+    assert search.client == visit.client == "c"
     assert search.time == visit.time == datetime(2026, 3, 2, 9, tzinfo=UTC)
 
 
@@ -46,6 +47,29 @@ def test_queries_and_events_sent_apart_join_into_one_search_and_visit():
 def test_exported_hits_give_the_same_events_as_a_request(saved):
     path = saved("\n".join(json.dumps({"_id": "x", "_source": each}) for each in [QUERY, *ACTIONS]), "ubi.ndjson")
     assert list(read_events(path, ReadOptions())) == parse_events(json.dumps([QUERY, *ACTIONS]).encode())
+
+
+def test_a_bulk_file_gives_its_records(read):
+    lines = [line for each in [QUERY, *ACTIONS] for line in ({"index": {"_index": "ubi"}}, each)]
+    assert_is_the_session(read("\n".join(map(json.dumps, lines)), "ubi.ndjson"))
+
+
+@pytest.mark.parametrize(
+    ("field", "queries_name", "setting", "visits"),
+    [
+        ("brand", None, None, 0),
+        ("brand", "sku", None, 0),
+        ("_id", None, None, 1),
+        ("sku", "sku", None, 1),
+        ("sku", None, "sku", 1),
+    ],
+)
+def test_a_click_is_a_visit_only_if_it_names_a_document(read, field, queries_name, setting, visits):
+    click = action("click", 7)
+    click["event_attributes"]["object"]["object_id_field"] = field
+    body = json.dumps([click, QUERY | {"object_id_field": queries_name}])
+    for events in read(body, "ubi.json", id_field=setting), parse_events(body.encode(), setting):
+        assert len(History.of(events).visits) == visits
 
 
 def test_a_table_has_paths_as_its_column_names_and_the_user_can_be_mapped(saved):
@@ -66,6 +90,10 @@ def test_indices_are_read_whole_and_bad_records_are_left_out_with_a_warning(conn
     bulk(connection.client, [{"_index": queries, "_source": QUERY}], refresh=True)
     assert_is_the_session(read_ubi_indices(connection.client, queries, events))
     assert f"Left out 1 unreadable records of {events}" in caplog.text
+    by_client = read_ubi_indices(connection.client, queries, events, ReadOptions(columns={"user": "client_id"}))
+    assert {event.user for event in by_client if event.client} == {"c"}
+    with pytest.raises(InvalidInput, match="no column 'employee'"):
+        list(read_ubi_indices(connection.client, queries, queries, ReadOptions(columns={"user": "employee"})))
 
 
 def test_a_missing_index_is_named(connection, index_name):
