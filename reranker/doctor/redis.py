@@ -11,7 +11,8 @@ from reranker.doctor.findings import PROBE, Finding, Findings
 from reranker.service.shared_state import STATE
 from reranker.service.state import decode_state
 from reranker.storage.breaker import Breaker
-from reranker.storage.redis_cache import BULK_TIMEOUT, GuardedClient, RedisCache
+from reranker.storage.redis_cache import BULK_TIMEOUT, RedisCache
+from reranker.storage.redis_connect import GuardedClient
 
 FIX = (
     "Start Redis, or correct RERANKER_REDIS_URL. It must name a primary with memory to spare, "

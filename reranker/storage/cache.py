@@ -23,10 +23,14 @@ class Cache(Protocol):
 
     def delete(self, keys: Sequence[str]) -> None: ...
 
-    def load(self, generation: str, batches: Iterable[Mapping[str, bytes]]) -> None:
-        """Store a generation's records. None can be read until all can, and a load that dies leaves nothing lasting."""
+    def load(self, generation: str, batches: Iterable[Mapping[str, bytes]], size: int = 0) -> None:
+        """Store a generation's records, of about `size` bytes in all.
 
-    def generations(self) -> list[str]: ...
+        None can be read until all can, and a load that dies leaves nothing lasting.
+        """
+
+    def generations(self) -> list[str]:
+        """The ids of those that are whole, in sorted order."""
 
     def unload(self, generation: str) -> None: ...
 

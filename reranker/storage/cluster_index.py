@@ -12,11 +12,12 @@ from reranker.cluster import serverless
 from reranker.cluster.connection import ClusterError, Connection, cluster_errors, segment
 from reranker.cluster.results import scan, whole
 from reranker.core.errors import Conflict, Unavailable
-from reranker.storage.journal_format import FORMAT, check_format
+from reranker.storage.journal_format import check_format
 
 Json = dict[str, Any]
 Action = tuple[str, Json, Json | None]  # A bulk operation, its target, and the document if it takes one.
 
+FORMAT = 1
 PAGE = 2_000
 START_UP_SECONDS = 2.0  # How long the shards of an index that another host has just made may take to start.
 NDJSON = {"accept": "application/json", "content-type": "application/x-ndjson"}
@@ -124,7 +125,7 @@ class JournalIndex:
         # The format and identity are part of the mapping, so that no index of ours is ever without them.
         if not (len(mappings) == 1 and (mark := mappings[0].get("_meta", {}).get("reranker"))):
             raise Conflict(f"The index {self._name} is not a reranker journal. Set another `journal_index`.")
-        check_format(mark["format"], self._name)
+        check_format(mark["format"], FORMAT, self._name)
         self._lift_size_limit(mappings[0])
         deadline = time.monotonic() + START_UP_SECONDS
         while not self._has_started() and time.monotonic() < deadline:

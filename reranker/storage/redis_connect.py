@@ -1,25 +1,77 @@
-"""From `redis_url` to one of redis-py's clients. No message repeats any of the URL, since it may hold a password."""
+"""The redis-py client for a `redis_url`. No message repeats any of the URL, since it may hold a password."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from redis import ConnectionError, ConnectionPool, Redis, RedisCluster, RedisError, Sentinel
+from redis import (
+    AuthenticationError,
+    ConnectionError,
+    ConnectionPool,
+    Redis,
+    RedisCluster,
+    RedisError,
+    ResponseError,
+    Sentinel,
+)
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
 from redis.connection import parse_url
+from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
-from reranker.core.errors import InvalidInput
+from reranker.core.errors import InvalidInput, Unavailable
+from reranker.storage.breaker import Breaker
 
 Client = Redis | RedisCluster
+Command = tuple[Any, ...]
 
 FORMS = (
     "`redis_url` must be a URL that redis-py reads (redis://host:port[/db], rediss:// or unix://), or "
     "redis+cluster://host:port,host:port, or redis+sentinel://host:port,host:port/service[/db]. "
     "Write [name]:password@ before the hosts, with special characters percent-encoded."
 )
+
+
+class GuardedClient:
+    """A client that is made on first use, stands behind a circuit breaker, and fails as `Unavailable`."""
+
+    def __init__(self, url: str, timeout: float, breaker: Breaker) -> None:
+        self._connect, self._breaker = connector(url, timeout), breaker
+        self._client: Client | None = None
+
+    def call(self, commands: Sequence[Command]) -> list[Any]:
+        """Send commands in one round trip. The keys of any one command must share a slot."""
+
+        def send(client: Any) -> list[Any]:
+            if len(commands) <= 1:
+                return [client.execute_command(*command) for command in commands]
+            pipeline = client.pipeline(transaction=False)
+            for command in commands:
+                pipeline.execute_command(*command)
+            return list(pipeline.execute())
+
+        return self.use(send)
+
+    def use(self, action: Callable[[Any], list[Any]]) -> list[Any]:
+        self._breaker.check()
+        try:
+            self._client = client = self._client or self._connect()
+            replies = action(client)
+        except (ResponseError, AuthenticationError) as error:
+            self._breaker.succeeded()
+            # Only the kind of error is told, since Redis may quote a command's arguments.
+            raise Unavailable(f"Redis refused a command ({error.status_code or type(error).__name__})") from None
+        except (RedisError, RedisClusterException, OSError) as error:
+            raise self._breaker.failed(f"Redis is not answering: {error}") from error
+        self._breaker.succeeded()
+        return replies
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
 
 
 def connector(url: str, timeout: float) -> Callable[[], Client]:

@@ -60,7 +60,7 @@ class SqliteCache:
     def delete(self, keys: Sequence[str]) -> None:
         self._write("DELETE FROM entries WHERE key = ?", [(key,) for key in keys])
 
-    def load(self, generation: str, batches: Iterable[Mapping[str, bytes]]) -> None:
+    def load(self, generation: str, batches: Iterable[Mapping[str, bytes]], size: int = 0) -> None:
         with (
             failing_as_unavailable(self._files.folder),
             self._files.draft(generation) as draft,

@@ -35,16 +35,19 @@ from reranker.core.events import (
 )
 from reranker.core.sqlite import Database, failing_as_unavailable, writing
 from reranker.storage.files import GenerationFiles, flush
-from reranker.storage.journal_format import FORMAT, KINDS, check_format, user_and_search
+from reranker.storage.journal_format import KINDS, check_format, user_and_search
 
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"Rrnk")
 CHOICE = "kind IN ('p', 'c', 'e')"  # See KINDS.
+BY_TIME = "CREATE INDEX IF NOT EXISTS by_time ON events (time)"
 # `search` and `person` are digests: they are short, and they keep names and queries out of the indices. An index costs
 # a page write for every event, so one serves both to find a search's events and to turn away repeats.
 SCHEMA = (
     "CREATE TABLE events (search INT NOT NULL, fingerprint INT, person INT, kind TEXT, time REAL, body BLOB)",
     "CREATE UNIQUE INDEX by_search ON events (search, fingerprint)",
     "CREATE INDEX by_person ON events (person, kind, time)",
+    BY_TIME,
     f"CREATE INDEX choices ON events (kind) WHERE {CHOICE}",
     "CREATE TABLE named (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     "CREATE TABLE journal (identity TEXT NOT NULL, rows_moved INTEGER NOT NULL)",
@@ -52,13 +55,13 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 NOBODY = 1 << 62  # As `person`. Every key has this bit set, so that all take the same room in a row.
-BY_TIME = "CREATE INDEX IF NOT EXISTS by_time ON events (time)"
 DESTROY = f"UPDATE events SET kind = 'x', person = {NOBODY}, body = zeroblob(length(body))"
 BLANK = f"{DESTROY}, fingerprint = NULL, time = NULL"  # Nothing of the event is wanted, not even its fingerprint.
 
+COMPRESSED_FROM = 1_000  # Bytes.
 ROWS_PER_STATEMENT = 256  # Each call into SQLite gives up the GIL, and must queue to get it back.
 EXPIRY_BATCH, EXPIRY_PAUSE = 1_000, 0.005  # Rows in a transaction, and the seconds left to other writers after it.
-MARGIN = 200  # Rows: more than the three pages that one deletion rearranges can hold.
+MARGIN = 300  # Rows: more than the three pages that one deletion rearranges can hold.
 READERS_PATIENCE = 60.0  # Seconds that an erasure waits for readers of the old pages.
 
 CHUNK_HEADER = struct.Struct("<QI")  # Length and CRC-32.
@@ -92,7 +95,7 @@ class SqliteJournal:
         sql += "".join(f" AND time {side} ?" for side in bounds)  # Without bounds, a scan beats the index.
         with self._database.connection() as connection, closing(connection.cursor()) as rows:
             for (body,) in rows.execute(sql, [KINDS[kind] if kind else None, *bounds.values()]):
-                yield decode_event(body)
+                yield _decoded(body)
 
     def count(self, since: datetime, until: datetime) -> int:
         period = in_utc(since).timestamp(), in_utc(until).timestamp()
@@ -131,7 +134,7 @@ class SqliteJournal:
     def erase_profiles(self, user: str, entries: Collection[TaskProfile]) -> None:
         with self._database.transaction() as connection:
             rows = connection.execute("SELECT rowid, body FROM events WHERE person = ? AND kind = 'p'", [_key(user)])
-            chosen = [(rowid,) for rowid, body in rows if decode_event(body) in entries]
+            chosen = [(rowid,) for rowid, body in rows if _decoded(body) in entries]
             connection.executemany(f"{DESTROY} WHERE rowid = ?", chosen)
         self._database.empty_log(patience=1)  # If a long read outlasts that, later writes overwrite the log.
 
@@ -209,10 +212,11 @@ class SqliteJournal:
 
     def _select(self, condition: str, parameters: Sequence[Any] = ()) -> list[Any]:
         rows = self._database.query(f"SELECT body FROM events WHERE {condition}", parameters)
-        return [decode_event(body) for (body,) in rows]
+        return [_decoded(body) for (body,) in rows]
 
     def _prepare(self, connection: apsw.Connection) -> None:
         if not any(_marks(connection)):
+            connection.pragma("page_size", 8_192)  # Half that would hold two logged searches, and waste a third.
             with writing(connection):
                 if not any(_marks(connection)):  # Another process may have got there first.
                     for statement in SCHEMA:
@@ -221,13 +225,20 @@ class SqliteJournal:
         application, version, _ = _marks(connection)
         if application != APPLICATION_ID:
             raise self._not_ours()
-        check_format(version, str(self._database.path))
-        if connection.execute("SELECT rows_moved FROM journal").get:  # By the expiry of release 0.1.
-            connection.execute("VACUUM; UPDATE journal SET rows_moved = 0")
-        connection.execute(BY_TIME)  # Not in SCHEMA, so that the journals of release 0.1 get it too.
+        check_format(version, FORMAT, str(self._database.path))
+        if version < FORMAT:
+            _migrate(connection)
 
     def _not_ours(self) -> Conflict:
         return Conflict(f"{self._database.path} is not a reranker journal. Move it, or set another `data_dir`.")
+
+
+def _migrate(connection: apsw.Connection) -> None:
+    """Bring a journal from format 1, which had no index by time and compressed nothing. Its rows stay as they are."""
+    if connection.execute("SELECT rows_moved FROM journal").get:  # Its expiry may have left copies of rows.
+        connection.execute("VACUUM; UPDATE journal SET rows_moved = 0")
+    with writing(connection):
+        connection.execute(f"{BY_TIME}; PRAGMA user_version = {FORMAT}")
 
 
 def _marks(connection: apsw.Connection) -> list[int]:
@@ -247,7 +258,25 @@ def _keys(texts: Iterable[str]) -> str:
 def _row(fingerprint: str, event: Event, content: bytes) -> tuple[Any, ...]:
     user, search = user_and_search(event)
     person = _key(user) if user else NOBODY
-    return _key(search or fingerprint), int(fingerprint[:15], 16), person, KINDS[type(event)], event.timestamp, content
+    return (
+        _key(search or fingerprint),
+        int(fingerprint[:15], 16),
+        person,
+        KINDS[type(event)],
+        event.timestamp,
+        _body(content),
+    )
+
+
+def _body(content: bytes) -> bytes:
+    """Compress a long search from its hits on. They are most of a journal, and shrink to about a third."""
+    head, hits, tail = content.partition(b'"hits":[') if len(content) > COMPRESSED_FROM else (content, b"", b"")
+    return head + b"\0" + zlib.compress(hits + tail, 1) if hits else content
+
+
+def _decoded(body: bytes) -> Any:
+    head, _, compressed = body.partition(b"\0")
+    return decode_event(head + zlib.decompress(compressed) if compressed else body)
 
 
 def _insert(connection: apsw.Connection, rows: Sequence[tuple[Any, ...]]) -> int:

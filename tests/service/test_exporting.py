@@ -2,24 +2,27 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+from msgspec.structs import replace
+
 from reranker.core.events import Consent, Search, Visit
 from reranker.core.history import History
 from reranker.core.settings import Settings
+from reranker.service.feedback import exporting
 from reranker.service.feedback.exporting import exported_events
 from reranker.service.stores import Stores
-from reranker.training import parts
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 
 
 def test_a_journal_of_many_parts_is_exported_whole_merged_and_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PART_EVENTS", 5)
-    monkeypatch.setattr(parts, "WHOLE_SEARCHES", 1)
+    monkeypatch.setattr(exporting, "PART_EVENTS", 5)
     chance, hits, events = Random(0), [f"d{n}" for n in range(30)], []
     for n in range(40):
         time = START + timedelta(minutes=chance.randrange(10))
         events.append(Search(time=time, id=f"s{n}", user=f"u{n % 9}", query="two\nlines\u2028", hits=hits))
         events += [Visit(time=time, id=f"v{n}", search=f"s{n}", doc="d1", dwell=dwell) for dwell in (1, 9)]
+        loose = Visit(time=time + timedelta(seconds=1), id=f"w{n}", user=f"u{n % 9}", doc="d2")
+        events += [loose, replace(loose, time=time + timedelta(days=1), rating=7.0)]
     choice, history = Consent(time=START + timedelta(days=1), user="u1", volunteer=True), History.of(events)
     with closing(Stores(Settings(data_dir=tmp_path))) as stores:
         assert list(exported_events(stores)) == []

@@ -9,7 +9,7 @@ from redis.crc import key_slot
 
 from perf import servers
 from reranker.core.errors import InvalidInput, Unavailable
-from reranker.storage.redis_cache import RedisCache
+from reranker.storage.redis_cache import HASH_BYTES, RedisCache
 from reranker.storage.redis_connect import connector
 
 
@@ -154,6 +154,26 @@ def test_a_key_is_followed_while_its_slot_moves(redis_nodes, redis_cluster_url, 
         for node in (target, *redis_nodes):
             node.client.execute_command("CLUSTER", "SETSLOT", slot, "NODE", target_id)
         assert cache.read(["a"])[0] == [b"2"]
+
+
+def test_a_generation_is_split_by_size_and_goes_whole_if_a_part_is_lost(own_redis):
+    records = {f"r{n}": b"%d" % n for n in range(100)}
+    own_redis.client.sadd("ours:{generations}", "old")
+    own_redis.client.hset("ours:{generations}:whole:old", "a", "of release 0.1")
+    with opened(own_redis.url) as cache:
+        cache.load("g", [records], size=int(2.5 * HASH_BYTES))
+        assert cache.read([], "g", list(records))[1] == list(records.values())
+        first, *others = own_redis.client.keys("*:g")
+        assert len(others) == 2
+        own_redis.client.delete(first)
+        assert cache.read([], "g", list(records))[1] == [None] * len(records)
+        assert cache.generations() == own_redis.client.keys() == []
+
+
+def test_a_generation_spreads_over_a_clusters_shards(redis_nodes, redis_cluster_url, redis_prefix):
+    with opened(redis_cluster_url, redis_prefix) as cache:
+        cache.load("g", [{f"r{n}": b"1" for n in range(100)}])
+    assert sum(bool(node.client.keys(f"{redis_prefix}:generation:*")) for node in redis_nodes) > 1
 
 
 def test_a_url_names_several_servers():

@@ -47,12 +47,27 @@ def test_a_journal_of_the_first_format_opens_whole(tmp_path):
         assert journal.of_user("ana", Visit) == [events[1]]
         assert len(journal.of_searches(["s1"])) == len(journal.choices()) == 3
         assert journal.get("example") == b"value"
+        assert journal._database.query("PRAGMA user_version") == [(2,)]
+        assert list(journal.events(since=events[0].time))
+
+
+def test_a_search_of_a_hundred_hits_comes_back_whole_from_under_two_kilobytes(journal):
+    random, searches = Random(0), []
+    for n in range(500):
+        hits = [random.randbytes(5).hex() for _ in range(100)]
+        scores = sorted((round(20 * random.random(), 6) for _ in hits), reverse=True)
+        query = '\0 "hits":[ \n'
+        searches.append(Search(id=f"{n:0120}", time=START, query=query, hits=hits, scores=scores, shown=hits[:10]))
+    journal.append(searches)
+    assert list(journal.events()) == searches
+    [(size,)] = journal._database.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    assert size / len(searches) < 2_000
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        ("PRAGMA user_version = 2; PRAGMA application_id = 1383231083; PRAGMA journal_mode = WAL", "newer release"),
+        ("PRAGMA user_version = 3; PRAGMA application_id = 1383231083; PRAGMA journal_mode = WAL", "newer release"),
         ("CREATE TABLE recipes (name)", "not a reranker journal"),
         (None, "not a reranker journal"),
     ],
@@ -134,7 +149,7 @@ def test_nothing_of_an_erased_person_is_left_on_the_disk(tmp_path, journal, expi
     for n in range(1_500):
         user = random.choice(["rumpelstiltskin", "bo"])
         when, id = START + timedelta(days=random.randrange(10)), f"{n} {user}"
-        hits = ["doc"] * random.choice([0, 5, 50, 900])
+        hits = [random.randbytes(3).hex() for _ in range(random.choice([0, 5, 50, 900]))]
         events.extend(
             [Search(id=id, time=when, user=user, query=user, hits=hits), Visit(time=when, search=id, doc="d")]
         )

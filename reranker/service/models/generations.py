@@ -186,13 +186,14 @@ def discard_unserved(stores: Stores) -> None:
 
 
 def is_loaded(stores: Stores, id: str) -> bool:
-    return stores.cache.read([], id, [LOADED])[1] != [None]
+    return id in stores.cache.generations() and stores.cache.read([], id, [LOADED])[1] != [None]
 
 
 def load(stores: Stores, id: str) -> None:
     """Copy a generation from the journal to the cache."""
     manifest_of(stores, id)
-    stores.cache.load(id, map(_batch, islice(stores.journal.load_generation(id), 2, None)))
+    size = sum(map(len, stores.journal.load_generation(id)))
+    stores.cache.load(id, map(_batch, islice(stores.journal.load_generation(id), 2, None)), size)
 
 
 def unload_deleted(stores: Stores, state: State) -> None:
