@@ -2,11 +2,13 @@
 
 import pytest
 
-from reranker.core.events import Consent, Visit
+from reranker.core.events import Consent, Search, Visit
 from reranker.service.feedback.importing import import_events
+from reranker.training import parts
+from reranker.training.log import Log
 from tests.service.test_experts import PAGES, documents, read
 from tests.training.support import Learned, feedback_of
-from tests.worker import IDS, at, crowd, reading
+from tests.worker import IDS, START, at, crowd, reading
 
 WORDINGS = "expenses", "expenses expenses", "my expenses"
 
@@ -24,7 +26,9 @@ def worker(request, start):
 
 def claim(worker, user, visits):
     """Report visits from a browser."""
-    import_events(worker.stores, [Visit(user=user, rating=10, self_reported=True, **visit) for visit in visits])
+    token = worker.call("POST", "/_rerank/tokens", {"user": user})["token"]
+    events = [{"type": "visit", "rating": 10} | visit for visit in visits]
+    worker.call("POST", "/_rerank/events", events, headers={"X-Reranker-Token": token})
 
 
 def found(worker):
@@ -80,6 +84,15 @@ CLAIMED = {"self_reported": True}
 def test_a_browsers_visit_counts_for_others_if_that_person_was_offered_the_document(search, visit, vote):
     feedback = feedback_of(crowd("d5") + changed(reading("max", "d1", 60), search, visit))
     assert (feedback.votes[-1], feedback.own_votes[-1]) == pytest.approx((vote, 1))
+
+
+def test_an_old_search_still_vouches_for_what_it_offered(monkeypatch):
+    monkeypatch.setattr(parts, "WHOLE_SEARCHES", 0)
+    hits = [f"d{n}" for n in range(50)]
+    events = [Visit(time=START, id=doc, search="s", doc=doc, self_reported=True) for doc in ("d1", "d40", "added")]
+    events.append(Search(time=START, id="s", query="q", hits=hits, shown=["d40", "d1", "added"], arm="reranked"))
+    log = Log.of(parts.Parts(parts.trimmed(events)), "documents", START.timestamp())
+    assert {log.docs[doc] for doc in log.visits.doc[log.visits.vouched]} == {"documents/d1", "documents/d40"}
 
 
 def test_rewording_adds_no_vote_and_unchecked_visits_take_none_away():
