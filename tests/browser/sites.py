@@ -2,8 +2,10 @@
 
 import threading
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 from flask import Flask
+from playwright.sync_api import expect
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from perf.servers import wait_until
@@ -11,6 +13,8 @@ from reranker.core.history import History
 
 API_KEY, ADMIN_KEY, SIGNON_KEY = "back-end key for tests", "admin key for tests", "sign-on key for tests"
 KEYS = {"api_key": (API_KEY,), "admin_key": (ADMIN_KEY,), "signon_key": (SIGNON_KEY,)}
+MARKUP = '<img src=x onerror="document.title=1"> &amp; <em>x</em>'
+PHONE = {"width": 390, "height": 740}
 
 HANDBOOK = [
     {
@@ -23,6 +27,28 @@ HANDBOOK = [
     }
     for number in range(14)
 ]
+
+
+def search(page, service, user="ana", filter=None, **parameters):
+    page.goto(f"{service.ui}?{urlencode(parameters)}#token={service.token(user, filter)}")
+    expect(page.locator(".identity span")).to_have_text(user)
+
+
+def sign_on(page, user):
+    """Send what a sign-on proxy would add."""
+    page.context.set_extra_http_headers({"X-Reranker-Key": SIGNON_KEY, "X-Forwarded-User": user})
+
+
+def titles(page):
+    return page.locator(".result h3 a")
+
+
+def parts(letters):
+    return [f"Leave, part {letter}1" for letter in letters]
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name)
 
 
 class _Silent(WSGIRequestHandler):

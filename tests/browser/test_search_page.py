@@ -1,28 +1,12 @@
 import json
 import re
-from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 import es_setup
-from tests.browser.sites import HANDBOOK, SIGNON_KEY
+from tests.browser.sites import HANDBOOK, MARKUP, PHONE, parts, region, search, titles
 from tests.worker import crowd
-
-MARKUP = '<img src=x onerror="document.title=1"> &amp; <em>x</em>'
-
-
-def search(page, service, user="ana", filter=None, **parameters):
-    page.goto(f"{service.ui}?{urlencode(parameters)}#token={service.token(user, filter)}")
-    expect(page.locator(".identity span")).to_have_text(user)
-
-
-def titles(page):
-    return page.locator(".result h3 a")
-
-
-def parts(letters):
-    return [f"Leave, part {letter}1" for letter in letters]
 
 
 def tab_to(page, target):
@@ -156,44 +140,6 @@ def test_empty_loading_and_failed_searches_say_so(page, service):
     expect(titles(page)).to_have_count(10)
 
 
-def test_a_task_profile_can_be_saved_used_changed_and_deleted(page, service):
-    page.goto(f"{service.ui}profiles#token={service.token('ana')}")
-    page.get_by_label("Name").fill("Rules & more")
-    page.get_by_label("What it is about").fill("leave")
-    page.get_by_label("Type").fill("form")
-    page.get_by_role("button", name="Save profile").click()
-    page.get_by_role("button", name="Edit").click()
-    page.get_by_label("Type").fill("policy")
-    page.get_by_role("button", name="Save profile").click()
-    expect(page.get_by_text("Type: policy")).to_be_visible()
-    (profile,) = service.call("GET", "/_rerank/users/ana/profiles")["profiles"]
-    assert (profile["name"], profile["wanted"]) == ("Rules & more", {"type": "policy"})
-    page.get_by_role("link", name="Search with it").click()
-    expect(page.locator(".summary")).to_contain_text("Rules & more")
-    page.go_back()
-    page.get_by_role("button", name="Delete").click()
-    expect(page.get_by_text("You have no profiles yet")).to_be_visible()
-
-
-def test_a_token_can_opt_out_and_is_told_why_it_cannot_erase(page, service):
-    page.goto(f"{service.ui}data#token={service.token('ana')}")
-    expect(page.get_by_role("region", name="Your history")).to_contain_text("not read or erase")
-    page.get_by_label("Opt out").check()
-    expect(page.get_by_text("Your choice has been saved")).to_be_visible()
-    assert service.call("GET", "/_rerank/users/ana/consent")["opted_out"]
-
-
-def test_someone_signed_on_can_see_and_erase_their_history(page, service):
-    service.call("POST", "/_rerank/events", crowd("d1", 2, query=MARKUP))
-    page.context.set_extra_http_headers({"X-Reranker-Key": SIGNON_KEY, "X-Forwarded-User": "p0"})
-    page.goto(f"{service.ui}data#token=expired")
-    expect(page.get_by_role("cell", name=MARKUP)).to_have_count(1)
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("button", name="Erase my history").click()
-    expect(page.get_by_text("Nothing is held about you")).to_be_visible()
-    assert service.visit().user == "p1"
-
-
 def test_on_a_cluster_the_page_shows_only_what_the_tokens_filter_allows(
     page, serve, cluster_url, connection, index_name, request
 ):
@@ -222,3 +168,47 @@ def test_no_page_overflows_a_phone(page, serve):
         page.goto(service.ui + path)
         expect(page.locator(last).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth"), path
+
+
+def test_the_address_the_controls_and_the_results_always_agree(page, serve):
+    service = serve([*HANDBOOK, {"id": "bikes", "title": "Bikes", "body": "Where to park", "type": "policy"}])
+    search(page, service, q="leave")
+    page.get_by_role("switch").check()
+    page.get_by_label("Sort by").select_option("date")
+    page.reload()
+    page.get_by_label("Sort by").select_option("relevance")
+    expect(page).to_have_url(f"{service.ui}?q=leave&compare=on")
+    expect(page.locator(".engine li")).to_have_count(10)
+
+    page.get_by_role("searchbox").fill("bikes")
+    page.get_by_label("Type").select_option("policy")
+    expect(titles(page)).to_have_text(["Bikes"])
+    expect(page).to_have_url(f"{service.ui}?q=bikes&type=policy&compare=on")
+    page.go_back()
+    expect(titles(page)).to_have_count(10)
+    expect(page.get_by_role("searchbox")).to_have_value("leave")
+    expect(page.get_by_label("Type")).to_have_value("")
+
+
+def test_on_a_phone_the_people_and_the_rating_are_in_reach_and_back_works_after_the_skip_link(page, service):
+    service.learn(*crowd("d1", query="leave"))
+    page.set_viewport_size(PHONE)
+    search(page, service, q="leave")
+    expect(region(page, "People to ask").get_by_text("bo", exact=True)).to_be_in_viewport()
+    titles(page).first.click()
+    assert min(page.get_by_role("radio").first.bounding_box()[side] for side in ("width", "height")) >= 44
+    page.get_by_role("link", name="Skip to the content").press("Enter")
+    expect(page.get_by_role("main")).to_be_focused()
+    page.get_by_role("button", name="Back").click()
+    expect(titles(page)).to_have_count(10)
+
+
+def test_people_are_invited_to_volunteer_until_they_have(page, serve):
+    service = serve(experts="volunteers")
+    search(page, service, q="leave")
+    region(page, "People to ask").get_by_role("link", name="Volunteer").click()
+    page.get_by_label("Name me").check()
+    expect(page.get_by_text("Your choice has been saved")).to_be_visible()
+    search(page, service, q="leave")
+    expect(region(page, "People to ask")).to_contain_text("Nobody")
+    expect(page.get_by_role("link", name="Volunteer")).to_have_count(0)

@@ -173,6 +173,14 @@ def test_reports_outlast_an_outage_and_a_closed_tab_and_count_once(page, intrane
     wait_until(lambda: not outbox(later))
 
 
+def test_a_report_too_large_to_keep_alive_is_delivered(page, intranet, service):
+    docs = [f"文書{number}" * 20 for number in range(400)]
+    page.goto(intranet.page("app", "An app"))
+    page.evaluate("(docs) => reranker.shown({ query: 'everything', docs })", docs)
+    wait_until(lambda: not outbox(page))
+    assert [search.shown for search in service.history().searches] == [docs]
+
+
 def test_a_refused_token_is_renewed_through_the_callback(page, intranet, service):
     intranet.pages["doc"] = f"""<script>const tokens = ["expired", "{service.token("ana")}"];
         window.rerankerToken = async () => tokens.shift()</script>

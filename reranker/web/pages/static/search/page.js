@@ -33,28 +33,31 @@ export function page(session) {
     if (!holder.isConnected) return null; // Something else has been asked meanwhile.
     history.replaceState({ list: reply.search_id ?? undefined }, "");
     if (!reply.hits.length) return nothing(asked, reply);
-    return [await results(session, asked, reply, form.compare, turnTo), people(session, asked)];
+    return [await results(session, asked, reply, form.compare, go), people(session, asked)];
   }
 
   function onsubmit(event) {
     event.preventDefault();
-    history.pushState(null, "", address("./", form.parameters()));
-    show();
+    go(address("./", form.parameters()), null);
   }
 
+  // These act in place, so that the keyboard's focus stays where it is.
   function onchange(event) {
     const chosen = form.parameters();
-    if (chosen.q.trim() !== askedIn(session, inAddress()).q) return onsubmit(event);
-    if (event.target === form.compare) {
+    if (chosen.q.trim() !== askedIn(session, inAddress()).q) {
+      history.pushState(null, "", address("./", chosen));
+    } else if (event.target === form.compare) {
       // The switch only shows what is there, so flicking it is not another search.
       return history.replaceState(history.state, "", address("./", { ...chosen, page: inAddress().page }));
+    } else {
+      history.replaceState(null, "", address("./", chosen));
     }
-    history.replaceState(null, "", address("./", chosen));
     show();
   }
 
-  function turnTo(href) {
-    history.pushState(history.state, "", href);
+  /** As if a new page had loaded. Unless it is given no state, it continues the list. */
+  function go(href, state = history.state) {
+    history.pushState(state, "", href);
     show();
     document.querySelector("main").focus();
     scrollTo(0, 0);
