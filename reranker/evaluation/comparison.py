@@ -1,13 +1,13 @@
 """Measure each ranking method beside the engine, on searches whose hits have been graded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
 
 from reranker.core.settings import Method
 from reranker.evaluation.trials import Judged, Trial
-from reranker.ranking.experts import EVERYONE
+from reranker.ranking.experts import EVERYONE, Expert
 from reranker.ranking.methods import METHODS
 from reranker.ranking.metrics import BANDS, DEPTH, Floats, Lift, average_precision, ndcg, rank_bands
 from reranker.ranking.ranker import Features, Ranker
@@ -67,7 +67,7 @@ def _documents(evidence: Features, judged: Judged, methods: Sequence[Method]) ->
 def _experts(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
     """The engine names nobody, and of the papers only the thesis does."""
     finder, ask = evidence.ranker.expert_finder(EVERYONE), judged.ask
-    named = {
+    named: dict[str, Callable[[], list[Expert]]] = {
         "auto": lambda: finder.experts(evidence.voters, ask.user, EXPERTS_LISTED),
         "thesis": lambda: finder.thesis_experts(evidence.voters, ask.user, EXPERTS_LISTED, ask.task),
     }

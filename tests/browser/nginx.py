@@ -34,10 +34,14 @@ http {{
 """
 
 
+def executable():
+    return next(installed("nginx", "1").glob("*bin/nginx"))
+
+
 @contextmanager
-def sign_on_proxy(service, key, filter, people):
+def sign_on_proxy(program, service, key, filter, people):
     """Gives its URL. Each of the people signs on with PASSWORD."""
-    program, port = next(installed("nginx", "1").glob("*bin/nginx")), free_port()
+    port = free_port()
 
     def listens():
         with socket.socket() as probe:

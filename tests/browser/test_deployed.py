@@ -9,10 +9,16 @@ import es_setup
 from perf.installation import Installation
 from perf.servers import wait_until
 from reranker.core.events import Search, encode_event
-from tests.browser.nginx import PASSWORD, sign_on_proxy
+from tests.browser.nginx import PASSWORD, executable, sign_on_proxy
 from tests.browser.sites import ADMIN_KEY, HANDBOOK, SIGNON_KEY, parts, region, titles
 
 USER = "josé"
+
+
+@pytest.fixture(scope="session")
+def nginx():
+    """For the session, so that it is installed before Playwright starts its event loop."""
+    return executable()
 
 
 @pytest.fixture
@@ -30,12 +36,12 @@ def installation(tmp_path, cluster_url, connection, index_name, redis_url, redis
     connection.call("DELETE", f"/_scripts/{index_name}")
 
 
-def test_a_person_searches_rates_and_erases_and_the_operator_sees_it(browser, installation):
+def test_a_person_searches_rates_and_erases_and_the_operator_sees_it(browser, installation, nginx):
     policies = json.dumps({"term": {"type": "policy"}})
     with (
         installation.stores() as stores,
         installation.serving() as served,
-        sign_on_proxy(served.url, SIGNON_KEY, policies, [USER]) as url,
+        sign_on_proxy(nginx, served.url, SIGNON_KEY, policies, [USER]) as url,
         browser.new_context(http_credentials={"username": USER, "password": PASSWORD}) as context,
     ):
         stores.engine.index(HANDBOOK)

@@ -69,7 +69,7 @@ def test_only_routes_that_hold_no_data_are_open(keyed):
     rules = keyed.app.url_map.iter_rules()
     routes = {f"{method} {rule.rule}" for rule in rules for method in rule.methods - {"HEAD", "OPTIONS"}}
     without_key = {route for route in routes if status(keyed, re.sub("<.*?>", "data", route)) != 401}
-    assert {route for route in without_key if not re.match("GET /_rerank/ui/(?!api)", route)} == {
+    assert {route for route in without_key if not re.match("GET /(_rerank/ui/(?!api)|$)", route)} == {
         f"GET /_rerank/{name}" for name in ("health", "ready", "openapi.json", "tracker.js")
     }
 

@@ -57,7 +57,7 @@ def outcomes_of(history: History) -> Outcomes:
 
 
 def in_arm(outcomes: Outcomes, arm: Arm) -> NDArray[np.bool_]:
-    return np.equal(outcomes["arm"], ARMS.index(arm))
+    return np.asarray(outcomes["arm"] == ARMS.index(arm))
 
 
 def wording(query: str) -> str:

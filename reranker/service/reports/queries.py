@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -41,6 +41,9 @@ class _ByQuery(NamedTuple):
     helped: NDArray[np.intp]
     mrr: NDArray[np.float64]
 
+    def only(self, rows: NDArray[Any]) -> "_ByQuery":
+        return _ByQuery(self.query[rows], self.time[rows], self.people[rows], self.helped[rows], self.mrr[rows])
+
 
 def failed_queries(outcomes: Outcomes, journal: Journal) -> list[FailedQuery]:
     """Those that few of their askers were helped by. The one that failed the most people comes first."""
@@ -58,7 +61,7 @@ def changed_queries(
     """Those that gained and those that lost, ordered by the change times the number of people."""
     ours, theirs = _by_query(reranked), _by_query(control)
     _, in_ours, in_theirs = np.intersect1d(ours.query, theirs.query, assume_unique=True, return_indices=True)
-    ours, theirs = _ByQuery(*(each[in_ours] for each in ours)), _ByQuery(*(each[in_theirs] for each in theirs))
+    ours, theirs = ours.only(in_ours), theirs.only(in_theirs)
     people = ours.people + theirs.people
 
     def largest(change: NDArray[np.float64]) -> list[ChangedQuery]:
@@ -83,8 +86,7 @@ def _by_query(outcomes: Outcomes) -> _ByQuery:
     times = np.empty(len(distinct))
     times[query] = outcomes["time"][example]
     helped = np.bincount(query[own_mrr > 0], minlength=len(distinct))
-    columns = distinct, times, askers, helped, np.bincount(query, own_mrr) / askers
-    return _ByQuery(*(column[askers >= SEVERAL] for column in columns))
+    return _ByQuery(distinct, times, askers, helped, np.bincount(query, own_mrr) / askers).only(askers >= SEVERAL)
 
 
 def _named(asked: _ByQuery, rows: NDArray[np.intp], journal: Journal) -> Iterator[tuple[int, str]]:

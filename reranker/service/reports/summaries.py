@@ -60,8 +60,8 @@ class DaySummary:
             make_private(self._file.parent)
             draft = self._file.with_suffix(f".{secrets.token_hex(4)}")
             draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                np.save(file, outcomes)
+            with draft.open("wb") as stream:
+                np.save(stream, outcomes)
             draft.replace(self._file)
         for file in set(self._files()) - {self._file}:
             file.unlink(missing_ok=True)

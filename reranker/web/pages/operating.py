@@ -72,12 +72,19 @@ def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
     @routes.get("/traffic")
     def served() -> Response:
         traffic = metrics.traffic()
-        return reply({"since": traffic.since, "routes": traffic.routes, "recent": outcomes.recent(traffic)})
+        return reply(asdict(traffic) | {"recent": outcomes.recent(traffic)})
 
     @routes.get("/generations")
     def kept() -> Response:
-        state, manifests = stores.shared.read(), generations.manifests(stores)
-        return reply({"serving": state.generation, "training": state.needs_training, "generations": manifests})
+        state = stores.shared.read()
+        return reply(
+            {
+                "serving": state.generation,
+                "training": state.needs_training,
+                "notice": generations.rollback_notice(state),
+                "generations": generations.manifests(stores),
+            }
+        )
 
     @routes.post("/train")
     def train() -> Response:

@@ -25,7 +25,7 @@ export async function generations() {
     return button(id < serving ? "Roll back" : "Serve", confirmed(`Serve generation ${id}?`, serve));
   }
 
-  function show({ serving, training, generations: kept }) {
+  function show({ serving, training, notice, generations: kept }) {
     const row = ({ id, trained_at, report: { visits, check } }) => [
       [moment(trained_at), h("small", id)],
       number(visits),
@@ -35,6 +35,7 @@ export async function generations() {
     ];
     fill(
       list,
+      notice && h("p.warning", withCode(notice)),
       kept.length ? table(HEADINGS, kept.map(row).reverse(), "table.stacking") : h("p", "There is no generation yet."),
       training && h("p.quiet", { role: "status" }, withCode(TRAINING)),
     );

@@ -15,14 +15,14 @@ export async function page() {
   document.title = "Operator – Search";
   const key = sessionStorage.getItem(KEY);
   // A header carries bytes, and the service reads a key's as UTF-8.
-  if (key) credentials["X-Reranker-Key"] = String.fromCharCode(...new TextEncoder().encode(key));
+  if (key) credentials["X-Reranker-Admin-Key"] = String.fromCharCode(...new TextEncoder().encode(key));
   let served;
   try {
     served = await get("api/traffic");
   } catch (error) {
     if (![401, 403].includes(error.status)) throw error;
     sessionStorage.removeItem(KEY);
-    return keyForm(key && error.message);
+    return keyForm(key && (error.status === 401 ? "That is not the admin key." : error.message));
   }
   get("api/session").then(showBanner, console.warn);
   fill(document.querySelector(".identity"), key && button("Lock", () => enter("")));

@@ -8,6 +8,7 @@ import { ARMS, timePlot } from "./plots.js";
 
 const PERIODS = ["7", "28", "90"].map((days) => [days, `The last ${days} days`]);
 const MOSTLY = 0.95; // With less of the journal read than this, ask again.
+const [QUIET, BUSY] = [0.25, 50]; // A quiet day has under this share of the usual searches, and under this many.
 const POLL_MS = 5000;
 
 export function results() {
@@ -47,14 +48,21 @@ function overTime({ days, measures }) {
   const shown = ARMS.filter((arm) => days.some(({ arms }) => arms[arm]?.searches));
   const formats = { share: percent, score: (value) => value.toFixed(2), seconds: (value) => `${Math.round(value)} s` };
   const plots = Object.entries(all).map(([name, { label, unit }]) => {
-    const points = (arm) =>
-      days.flatMap(({ date, arms }) => (arms[arm]?.searches && arms[arm][name] !== null ? [[date, arms[arm][name]]] : []));
-    const series = Object.fromEntries(shown.map((arm) => [arm, points(arm)]));
+    const points = (arm) => (unit ? busyDays(days, arm) : days).map(({ date, arms }) => [date, arms[arm]?.[name]]);
+    const series = Object.fromEntries(shown.map((arm) => [arm, points(arm).filter(([, value]) => value != null)]));
     return timePlot(label, series, [days[0].date, days.at(-1).date], formats[unit] ?? number);
   });
   const legend = shown.map((arm) => h(`span.key.${arm}`, arm));
-  const note = h("p.quiet", `Every logged search from ${day(days[0].date)}, by day in UTC. `, legend);
+  const note = h("p.quiet", `Every logged search from ${day(days[0].date)}, by day in UTC. Rates skip very quiet days. `, legend);
   return h("section.card.wide", { "aria-label": "Over time" }, h("h2", "Over time"), note, h("div.plots", plots));
+}
+
+/** A Sunday's two searches, or this morning's, would throw a rate to 0 or 100% and flatten the rest of its plot. */
+function busyDays(days, arm) {
+  const searches = ({ arms }) => arms[arm]?.searches ?? 0;
+  const counts = days.map(searches).filter(Boolean);
+  const median = counts.sort((a, b) => a - b)[counts.length >> 1];
+  return days.filter((each) => searches(each) >= Math.min(QUIET * median, BUSY));
 }
 
 function queries({ experiment, gained, lost, failed }) {
