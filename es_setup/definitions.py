@@ -19,11 +19,11 @@ def document_index(settings: Settings) -> dict[str, Any]:
     index: dict[str, Any] = json.loads(_read("documents.json"))
     index["settings"]["analysis"] |= analysis(settings.language)
 
-    usual = index["mappings"]["properties"]
+    usual, is_default = index["mappings"]["properties"], settings.index.__eq__
     index["mappings"]["properties"] = {
         **{name: {"type": FIELD_TYPES.get(str(kind), "keyword")} for name, kind in settings.metadata.items()},
-        **({settings.id_field: {"type": "keyword"}} if settings.id_field else {}),
-        **{getattr(settings, f"{name}_field"): mapping for name, mapping in usual.items()},
+        **{name: {"type": "keyword"} for name in settings.fields("id", is_default) if name != "_id"},
+        **{name: mapping for part, mapping in usual.items() for name in settings.fields(part, is_default)},
     }
     return index
 

@@ -10,7 +10,7 @@ from reranker.cluster import serverless
 from reranker.cluster.connection import ClusterError, Connection, segment
 from reranker.core.events import digest
 from reranker.core.settings import Settings
-from reranker.engines.collections import is_index_name
+from reranker.engines.naming import is_index_name
 
 OWNER = "reranker"
 MARK = "{{! Installed by reranker setup"  # A stored script has no place for metadata but a comment.

@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -147,7 +148,7 @@ def misspelt_variables(environment: Mapping[str, str] = os.environ) -> list[str]
     return [
         f"{variable} is not a setting, so it is ignored. Did you mean RERANKER_{close}?"
         for variable in sorted(environment)
-        if variable.upper().startswith("RERANKER_") and variable.removeprefix("RERANKER_") not in known
+        if re.match("(?i)RERANKER_(?!TEST_)", variable) and variable.removeprefix("RERANKER_") not in known
         for close in difflib.get_close_matches(variable.upper().removeprefix("RERANKER_"), known, n=1, cutoff=0.8)
     ]
 

@@ -4,42 +4,48 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 
 import msgspec
-from elasticsearch.helpers import ScanError, scan, streaming_bulk
+from elasticsearch.helpers import streaming_bulk
 
 from es_setup import document_index
+from reranker.cluster import serverless
 from reranker.cluster.connection import JSON, ClusterError, Connection, cluster_errors, segment
+from reranker.cluster.results import scan, shortfall, whole
 from reranker.core.documents import Document, Hit, split_key
 from reranker.core.errors import InvalidInput, NotFound, Unavailable
 from reranker.core.events import MAX_HITS
 from reranker.core.settings import Settings
+from reranker.core.text import ENGLISH_STOP_WORDS
 from reranker.engines import templates, two_phase_fetch
-from reranker.engines.collections import Aliases, Collections
+from reranker.engines.aliases import read_aliases
+from reranker.engines.collections import Collections, Values
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
-from reranker.engines.fields import Fields, source_id_field
+from reranker.engines.fields import Fields, source_id_fields
+from reranker.engines.schemas import field_params, sort_clause
 from reranker.engines.templates import Body
 
 RENDERING_SECONDS = 10  # A changed template takes effect within this time.
-ALIAS_SECONDS = 1.0  # The longest wait for a look-up of aliases.
 BATCH = 500  # Ids in one query.
 COPIES = 10  # How many indices of a collection may hold one id.
 NDJSON = {**JSON, "content-type": "application/x-ndjson"}
+# As our indices hold them. Elasticsearch 8 reads the text of `more_like_this` as it does a document's.
+MARKED_STOP_WORDS = [f"{word}#" for word in sorted(ENGLISH_STOP_WORDS)]
 
 log = logging.getLogger(__name__)
 
 
 class ClusterEngine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, values: Values | None = None) -> None:
         self.connection = Connection(settings)
+        self.catalogue = Collections(settings, values, partial(read_aliases, self.connection))
         self._settings = settings
-        self._fields = Fields(settings)
-        self._collections = Collections(settings, self._read_aliases)
+        self._fields = Fields(settings, self.catalogue.naming)
         self._render = lru_cache(maxsize=256)(self._render_afresh)
-        self._id_field = source_id_field(settings)
-        self.keys, self.collections = self._collections.keys, self._collections.behind
+        self._id_fields = source_id_fields(settings)
+        self.keys, self.collections = self.catalogue.keys, self.catalogue.behind
         self.document = self._fields.document
 
     def search(self, search: TextSearch, access: Access) -> Matches:
@@ -53,10 +59,10 @@ class ClusterEngine:
         main["track_total_hits"] = True
         if search.sort != "relevance":
             main.pop("rescore", None)
-            main |= {"sort": [self._order(search.sort), "_score"], "track_scores": True}
-        bodies = [
-            two_phase_fetch.skimmed(main, self._id_field) if search.skim and two_phase_fetch.can_skim(main) else main
-        ]
+            main |= {"sort": [sort_clause(self._settings, search.sort), "_score"], "track_scores": True}
+        if search.skim and two_phase_fetch.can_skim(main):
+            main = two_phase_fetch.skimmed(main, None) | {"_source": self._id_fields or False}
+        bodies = [main]
         wanted = search.also[:BATCH]
         if wanted and (textless := templates.whatever_the_text(rendered)):
             unmatched = [self._with_ids(wanted), {"bool": {"must_not": body["query"]}}]
@@ -66,7 +72,8 @@ class ClusterEngine:
         replies = self._search(search.index or self._settings.index, bodies, access.credentials)
         found, *more = (reply["hits"] for reply in replies)
         also = self._in_order(wanted, more[0]["hits"]) if more else []
-        return Matches(found["total"]["value"], found["hits"], also, partial=any(map(_shortfall, replies)))
+        hits = self._fields.described(found["hits"])
+        return Matches(found["total"]["value"], hits, also, partial=any(map(shortfall, replies)))
 
     def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
         body = templates.restricted(
@@ -76,7 +83,7 @@ class ClusterEngine:
             return [*hits]
         page = two_phase_fetch.only(body, hits) | {"size": min(COPIES * len(hits), MAX_HITS)}
         [reply] = self._search(search.index or self._settings.index, [page], access.credentials)
-        wholes = reply["hits"]["hits"]
+        wholes = self._fields.described(reply["hits"]["hits"])
         return [None if place is None else wholes[place] for place in two_phase_fetch.places(hits, wholes)]
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
@@ -84,10 +91,11 @@ class ClusterEngine:
 
     def similar(self, hit: Hit, size: int, access: Access) -> list[Hit]:
         [key] = self.keys([hit])
-        document = self.document(hit)
+        document, schema = self.document(hit), self.catalogue.naming().schema(hit.get("_index"))
         like = {
-            "fields": [self._settings.title_field, self._settings.body_field],
+            "fields": [*schema["title"], *schema["body"]],
             "like": f"{document['title']} {document['body']}"[:20_000],
+            "stop_words": MARKED_STOP_WORDS,
             "min_term_freq": 1,
             "min_doc_freq": 1,
             "minimum_should_match": 1,
@@ -116,23 +124,30 @@ class ClusterEngine:
         return count
 
     def corpus(self, wanted: Collection[str], others: int) -> Iterator[tuple[str, Document]]:
-        self._collections.refresh()
+        self.catalogue.refresh()
         missing = set(wanted)
         for hit in self._lookup(sorted(wanted), [], None, source=self._fields.used):
             if (key := self.keys([hit])[0]) in missing:
                 missing.remove(key)
                 yield key, self.document(hit)
-        collections = dict.fromkeys([self._settings.index, *sorted({split_key(key)[0] for key in wanted})])
+        collections = dict.fromkeys([self.catalogue.naming().default, *sorted({split_key(key)[0] for key in wanted})])
         seen = set(wanted)
         yield from islice(chain.from_iterable(self._unseen(name, seen) for name in collections), others)
+
+    def indices(self, collection: str) -> list[str]:
+        if not (names := self.catalogue.naming().indices(collection)):
+            return []
+        params = {"fields": "_id", "ignore_unavailable": True}
+        found = self.connection.call("GET", f"/{segment(','.join(names))}/_field_caps", params=params)["indices"]
+        keys = self.keys([{"_index": index, "_id": ""} for index in found])
+        return sorted(index for index, key in zip(found, keys, strict=True) if split_key(key)[0] == collection)
 
     def close(self) -> None:
         self.connection.close()
 
     def _template(self, search: TextSearch, access: Access) -> tuple[Body, dict[str, str]]:
         """The search's template rendered with stand-ins, and their texts."""
-        fields = {"title_field": self._settings.title_field, "body_field": self._settings.body_field}
-        params, texts = templates.held_back(search.query, {**search.params, **fields})
+        params, texts = templates.held_back(search.query, {**search.params, **field_params(self._settings)})
         request = msgspec.json.encode({"id": search.template or self._settings.template, "params": params})
         return self._render(request, tuple(access.credentials.items()), time.monotonic() // RENDERING_SECONDS), texts
 
@@ -147,14 +162,9 @@ class ClusterEngine:
             raise InvalidInput(f"The template {name!r} does not give valid JSON with these `params`.") from error
         if "highlight" in body:
             body["highlight"] = templates.with_safe_highlights(body["highlight"])
-        if self._id_field and "_source" in body:
-            body["fields"] = [*body.get("fields", []), self._id_field]
+        if self._id_fields and "_source" in body:
+            body["fields"] = [*body.get("fields", []), *self._id_fields]
         return body
-
-    def _order(self, sort: str) -> Body:
-        if sort == "date":
-            return {self._settings.date_field: {"order": "desc", "unmapped_type": "date"}}
-        return {f"{self._settings.title_field}.keyword": {"order": "asc", "unmapped_type": "keyword"}}
 
     def _search(self, index: str, bodies: list[Body], credentials: Mapping[str, str]) -> list[Body]:
         """Each search's reply, in one round trip."""
@@ -170,18 +180,18 @@ class ClusterEngine:
 
     def _within(self, collection: str, body: Body, credentials: Mapping[str, str] | None) -> list[Hit]:
         """A collection that is gone, or closed to the caller, has no hits."""
-        if not (indices := self._collections.indices(collection)):
+        if not (indices := self.catalogue.naming().indices(collection)):
             return []
         path = f"/{segment(','.join(indices))}/_search?ignore_unavailable=true"
         try:
-            hits: list[Hit] = _whole(self.connection.call("POST", path, body, credentials=credentials))["hits"]
+            reply = whole(self.connection.call("POST", path, body, credentials=credentials))
         except ClusterError as error:
             if error.status not in (403, 404):
                 raise
             if credentials is None:
                 log.warning("Cannot read the collection %s. %s", collection, error)
             return []
-        return hits
+        return self._fields.described(reply["hits"]["hits"])
 
     def _lookup(
         self, keys: Sequence[str], filters: list[Filter], credentials: Mapping[str, str] | None, source: object
@@ -199,21 +209,16 @@ class ClusterEngine:
     def _unseen(self, collection: str, seen: set[str]) -> Iterator[tuple[str, Document]]:
         if not self._within(collection, {"size": 1, "_source": False}, None):
             return
-        indices = self._collections.indices(collection)
-        hits = scan(self.connection.client, {"_source": self._fields.used}, index=indices, ignore_unavailable=True)
-        try:
-            with cluster_errors():
-                for hit in hits:
-                    if (key := self.keys([hit])[0]) not in seen:
-                        seen.add(key)
-                        yield key, self.document(hit)
-        except ScanError as error:
-            raise Unavailable(f"The cluster could read only part of {collection}: {error}") from error
+        indices = self.catalogue.naming().indices(collection)
+        for hit in scan(self.connection, indices, {"_source": self._fields.used}, ignore_unavailable=True):
+            if (key := self.keys([hit])[0]) not in seen:
+                seen.add(key)
+                yield key, self.document(hit)
 
     def _with_ids(self, keys: Sequence[str]) -> Filter:
         ids = [split_key(key)[1] for key in keys]
         ways: list[Filter] = [{"ids": {"values": [id for id in ids if id]}}]
-        if field := self._id_field:
+        for field in self._id_fields:
             # Lenient matches, since `terms` fails outright on a numeric field if any one id is not a number.
             ways += [{"match": {field: {"query": id, "analyzer": "keyword", "lenient": True}}} for id in ids]
             ways.append({"terms": {f"{field}.keyword": ids}})
@@ -233,35 +238,11 @@ class ClusterEngine:
             if error.status != 404:
                 raise
             try:
-                self.connection.call("PUT", path, document_index(self._settings))
+                serverless.put(self.connection, path, document_index(self._settings))
             except ClusterError as refusal:
                 if refusal.type != "resource_already_exists_exception":
                     raise
 
-    def _read_aliases(self) -> Aliases:
-        indices = self.connection.call("GET", "/_alias/*", timeout=ALIAS_SECONDS)
-        # A filtered alias shows only part of its index, so it comes last as a name for the whole.
-        return {
-            index: [name for _, name in sorted(("filter" in alias, name) for name, alias in entry["aliases"].items())]
-            for index, entry in indices.items()
-        }
-
 
 def _permission(access: Access) -> list[Filter]:
     return [] if access.filter is None else [access.filter]
-
-
-def _shortfall(reply: Body) -> str | None:
-    """Why a reply has only some of the hits that there are, if it has."""
-    shards = reply["_shards"]
-    if reply["timed_out"]:
-        return "it ran out of time"
-    return f"{shards['failed']} of {shards['total']} shards failed" if shards["failed"] else None
-
-
-def _whole(reply: Body) -> Body:
-    """A reply's `hits`, for a caller that would take a missing document for a deleted one."""
-    if cause := _shortfall(reply):
-        raise Unavailable(f"The cluster gave only partial results: {cause}.")
-    hits: Body = reply["hits"]
-    return hits

@@ -16,7 +16,7 @@ from reranker.core.events import MAX_HITS
 from reranker.core.settings import Settings
 from reranker.core.sqlite import Database
 from reranker.core.text import Analyser
-from reranker.engines.collections import Collections
+from reranker.engines.collections import Collections, Values
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
 from reranker.engines.fields import Fields, as_text, lookup
 from reranker.engines.highlights import Highlighter
@@ -49,16 +49,15 @@ ORDERS = {"relevance": "score DESC", "date": "date DESC, score DESC", "title": "
 
 
 class EmbeddedEngine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, values: Values | None = None) -> None:
         self._settings = settings
         self._database = Database(settings.data_dir / "documents.sqlite3", _create_tables)
         self._analyse = Analyser(settings.language)
         self._highlighter = Highlighter(self._analyse)
-        self._fields = Fields(settings)
-        self._collections = Collections(settings)
-        self.keys, self.collections = self._collections.keys, self._collections.behind
+        self.catalogue = Collections(settings, values)
+        self._fields = Fields(settings, self.catalogue.naming)
+        self.keys, self.collections = self.catalogue.keys, self.catalogue.behind
         self.document = self._fields.document
-        self._built_with = _json([FORMAT, *(getattr(settings, name) for name in SHAPING_SETTINGS)])
 
     def search(self, search: TextSearch, access: Access) -> Matches:
         if search.template not in (None, self._settings.template) or search.params:
@@ -94,7 +93,7 @@ class EmbeddedEngine:
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
         allowed = self._allowed(access)
         with self._reading() as db:
-            return _by_key(db, keys, allowed.sql, allowed.parameters)
+            return self._fields.described(_by_key(db, keys, allowed.sql, allowed.parameters))
 
     def similar(self, hit: Hit, size: int, access: Access) -> list[Hit]:
         allowed = self._allowed(access)
@@ -119,7 +118,7 @@ class EmbeddedEngine:
                     size,
                 ],
             )
-            return _hits(db, rows)
+            return self._fields.described(_hits(db, rows))
 
     def index(self, documents: Iterable[Document]) -> int:
         """All of them, or none if one fails."""
@@ -135,7 +134,7 @@ class EmbeddedEngine:
 
     def corpus(self, wanted: Collection[str], others: int) -> Iterator[tuple[str, Document]]:
         wanted = set(wanted)
-        collections = {self._settings.index, *(split_key(key)[0] for key in wanted)}
+        collections = {self.catalogue.naming().default, *(split_key(key)[0] for key in wanted)}
         with self._reading() as db:
             with closing(db.execute("SELECT row, key FROM documents")) as listing:
                 rest = (entry for entry in listing if entry[1] not in wanted and split_key(entry[1])[0] in collections)
@@ -146,11 +145,16 @@ class EmbeddedEngine:
             for row, key in chosen:
                 yield key, self.document(_hits(db, [(row, None)])[0])
 
+    def indices(self, collection: str) -> list[str]:
+        with self._reading() as db:
+            stored = [index for (index,) in db.execute("SELECT DISTINCT idx FROM sources ORDER BY idx")]
+        return [index for index in stored if self.catalogue.naming().of_index(index) == collection]
+
     def close(self) -> None:
         self._database.close()
 
     def _allowed(self, access: Access, *filters: Filter) -> Condition:
-        return Condition([*filters, *([] if access.filter is None else [access.filter])], self._settings.body_field)
+        return Condition([*filters, *([] if access.filter is None else [access.filter])], self._settings.fields("body"))
 
     @contextmanager
     def _reading(self) -> Iterator[Connection]:
@@ -162,6 +166,11 @@ class EmbeddedEngine:
         with self._database.transaction() as db:
             self._bring_up_to_date(db)
             yield db
+
+    @property
+    def _built_with(self) -> str:
+        moved = {old: new for old, new in self.catalogue.naming().register.names.items() if old != new}
+        return _json([FORMAT, moved, *(getattr(self._settings, name) for name in SHAPING_SETTINGS)])
 
     def _is_up_to_date(self, db: Connection) -> bool:
         return db.execute("SELECT settings FROM built").fetchall() == [(self._built_with,)]
@@ -176,9 +185,10 @@ class EmbeddedEngine:
         document = self.document(hit)
         title, body = (" ".join(map(_token, self._analyse.index_terms(document[name]))) for name in ("title", "body"))
         values = list(
-            field_rows(hit["_source"] | {"_id": hit["_id"], "_index": hit["_index"]}, self._settings.body_field)
+            field_rows(hit["_source"] | {"_id": hit["_id"], "_index": hit["_index"]}, self._settings.fields("body"))
         )
-        date = next((number for name, _, number in values if name == self._settings.date_field), None)
+        dates = self.catalogue.naming().schema(hit["_index"])["date"]
+        date = next((number for field in dates for name, _, number in values if name == field), None)
         listed = [row, hit["_index"], *self.keys([hit]), document["title"].casefold(), date]
         db.execute("REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", listed)
         db.execute("REPLACE INTO terms (rowid, title, body) VALUES (?, ?, ?)", [row, title, body])
@@ -186,14 +196,15 @@ class EmbeddedEngine:
         db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", [(row, *value) for value in values])
 
     def _highlighted(self, hits: list[Hit], terms: set[str]) -> list[Hit]:
-        lengths = {self._settings.title_field: TITLE_LENGTH, self._settings.body_field: FRAGMENT_LENGTH}
+        lengths = dict.fromkeys(self._settings.fields("title"), TITLE_LENGTH)
+        lengths |= dict.fromkeys(self._settings.fields("body"), FRAGMENT_LENGTH)
         for hit in hits:
             hit["highlight"] = {
                 field: [self._highlighter.fragment(text, terms, length)]
                 for field, length in lengths.items()
                 if (text := as_text(lookup(hit["_source"], field)))
             }
-        return hits
+        return self._fields.described(hits)
 
 
 def _create_tables(db: Connection) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 import msgspec
 
 from reranker.core.documents import Document, Hit
+from reranker.engines.collections import Collections
 
 Filter = dict[str, Any]  # Elasticsearch query DSL.
 
@@ -41,6 +42,10 @@ class Matches(msgspec.Struct, frozen=True):
 class Engine(Protocol):
     """Documents are named by their keys. What takes an `Access` returns only what that caller may see."""
 
+    @property
+    def catalogue(self) -> Collections:
+        """The collections: what their names stand for, and the means to settle and move them."""
+
     def search(self, search: TextSearch, access: Access) -> Matches: ...
 
     def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
@@ -53,10 +58,16 @@ class Engine(Protocol):
         """Other documents that share the words of a fetched one."""
 
     def keys(self, hits: Sequence[Hit]) -> list[str]:
-        """Each hit's key. On the path of every search, so it is quick and never fails for want of the cluster."""
+        """Each hit's key, from memory. The first hit of an index waits up to a second for the cluster's aliases.
+
+        It never fails for want of the cluster.
+        """
 
     def collections(self, target: str) -> Collection[str] | None:
-        """Those that a search of an index expression can reach, or None if that is not known. As quick as `keys`."""
+        """Those that a search of an index expression can reach, or None if that is not known. It never waits."""
+
+    def indices(self, collection: str) -> list[str]:
+        """Those that make up a collection now, as far as the service's own credentials show."""
 
     def document(self, hit: Hit) -> Document:
         """A hit's source, with the fields that the settings name as `id`, `title`, `body`, `author` and so on."""

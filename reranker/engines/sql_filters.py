@@ -4,7 +4,7 @@ Values match exactly, as in keyword fields. A range compares numbers, or ISO 860
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -34,9 +34,9 @@ class Bool(msgspec.Struct, forbid_unknown_fields=True):
 class Condition:
     """`sql` holds for the rows of `documents` that pass all the filters, given `parameters`."""
 
-    def __init__(self, filters: list[Any], text_field: str) -> None:
+    def __init__(self, filters: list[Any], text_fields: Sequence[str]) -> None:
         self.parameters: list[object] = []
-        self._text_field = text_field
+        self._text_fields = text_fields
         self._clauses = 0
         try:
             self.sql = " AND ".join(self._each(filters, 0)) or "1"
@@ -102,19 +102,23 @@ class Condition:
         return f"(EXISTS (SELECT 1 FROM fields WHERE document = documents.row AND name = ? AND {test}))"
 
     def _refuse_text(self, field: str) -> None:
-        if field.removesuffix(".keyword") == self._text_field:
+        if field.removesuffix(".keyword") in self._text_fields:
             raise InvalidInput(f"The embedded engine cannot filter by the text of `{field}`.")
 
 
-def field_rows(value: Any, text_field: str, name: str = "") -> Iterator[tuple[str, str | None, float | None]]:
+def field_rows(
+    value: Any, text_fields: Sequence[str], name: str = ""
+) -> Iterator[tuple[str, str | None, float | None]]:
     """A source as rows of `fields`: a name, a keyword and a number. Objects and the text have a name alone."""
     if isinstance(value, list):
         for item in value:
-            yield from field_rows(item, text_field, name)
+            yield from field_rows(item, text_fields, name)
     elif isinstance(value, dict):
-        rows = [row for key, item in value.items() for row in field_rows(item, text_field, f"{name}.{key}".lstrip("."))]
+        rows = [
+            row for key, item in value.items() for row in field_rows(item, text_fields, f"{name}.{key}".lstrip("."))
+        ]
         yield from [*rows, (name, None, None)] if rows and name else rows
-    elif name == text_field and value is not None:
+    elif name in text_fields and value is not None:
         yield name, None, None
     elif value is not None:
         yield name, _keyword(value), _number(value)

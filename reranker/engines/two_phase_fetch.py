@@ -62,7 +62,7 @@ def only(body: Body, hits: Sequence[Hit], id_field: str | None = None) -> Body:
     """The search narrowed to some of its hits. Scores are not to be taken from it."""
     ids = defaultdict(list)
     for hit in hits:
-        ids[hit["_index"]].append(stable_id(hit, id_field))
+        ids[hit["_index"]].append(stable_id(hit, [id_field] if id_field else []))
     each = [
         {"bool": {"filter": [{"term": {"_index": index}}, {"terms": {id_field or "_id": values}}]}}
         for index, values in ids.items()
@@ -83,7 +83,7 @@ def places(hits: Sequence[Hit], wholes: Sequence[Hit], id_field: str | None = No
     """Where each skimmed hit is among the whole ones. Custom routing can put one id in an index twice."""
 
     def identity(hit: Hit) -> tuple[str, str, str | None]:
-        return hit["_index"], stable_id(hit, id_field), None if id_field else hit.get("_routing")
+        return hit["_index"], stable_id(hit, [id_field] if id_field else []), None if id_field else hit.get("_routing")
 
     found = {identity(whole): place for place, whole in enumerate(wholes)}
     return [found.get(identity(hit)) for hit in hits]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from reranker.core.errors import Conflict, Unavailable
 from reranker.core.search_id import KEY_BYTES, SearchIds
 from reranker.core.settings import Settings
+from reranker.engines.naming import Naming
 from reranker.service.feedback import activity
 from reranker.service.privacy.policy import Policy
 from reranker.service.state import State, decode_state, encode_state
@@ -21,8 +22,8 @@ SEARCH_ID_KEY = "search id key"
 
 
 class SharedState:
-    def __init__(self, settings: Settings, journal: Journal, cache: Cache) -> None:
-        self._settings, self._journal, self._cache = settings, journal, cache
+    def __init__(self, settings: Settings, journal: Journal, cache: Cache, naming: Callable[[], Naming]) -> None:
+        self._settings, self._journal, self._cache, self._naming = settings, journal, cache, naming
         self._policy: tuple[int, Policy] | None = None
         self._choices = 0  # As the journal last gave it.
 
@@ -81,7 +82,7 @@ class SharedState:
     def _policy_at(self, state: State) -> Policy:
         known = self._policy
         if known is None or known[0] != state.choices:
-            known = self._policy = state.choices, Policy(self._settings, self._journal.choices())
+            known = self._policy = state.choices, Policy(self._settings, self._journal.choices(), self._naming)
         return known[1]
 
     def _decoded(self, stored: bytes | None) -> State:

@@ -2,11 +2,11 @@
 
 from flask import Blueprint, Response, request
 
-from reranker.core.documents import document_key
 from reranker.core.errors import Forbidden, InvalidInput, TooFast, TooLarge
 from reranker.core.events import Event, Feedback, Search, Visit
 from reranker.core.search_id import named_search
 from reranker.engines.engine import Access, Filter, TextSearch
+from reranker.engines.fields import of_type
 from reranker.formats import parse_events
 from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.self_reports import as_self_reported
@@ -84,7 +84,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
             start=asked.start,
             size=asked.size,
             sort=asked.sort,
-            filters=[{"term": {settings.type_field: asked.type}}] if asked.type else [],
+            filters=of_type(settings, asked.type),
             index=asked.index,
             template=asked.template,
             params=asked.params,
@@ -110,7 +110,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
     def related() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
         asked = parameters(schemas.RelatedQuery)
-        doc, user = document_key(asked.collection or settings.index, asked.doc), caller.acting_as(asked.user)
+        doc, user = service.stores.naming().key(asked.collection, asked.doc), caller.acting_as(asked.user)
         hits = service.related.documents(doc, user, asked.profile, asked.size, access(caller, asked.filter))
         return reply(schemas.Related(hits))
 

@@ -49,7 +49,14 @@ def test_a_path_may_start_from_the_home_folder(monkeypatch, tmp_path):
 
 
 def test_a_misspelt_variable_is_named_and_an_unrelated_one_is_not(caplog):
-    unrelated = ["RERANKER_PORT", "RERANKER_SERVICE_HOST", "RERANKER_PUBLISH", "RERANKER_TRAIN_EVERY", "TITLE_FEILD"]
+    unrelated = [
+        "RERANKER_PORT",
+        "RERANKER_SERVICE_HOST",
+        "RERANKER_PUBLISH",
+        "RERANKER_TRAIN_EVERY",
+        "RERANKER_TEST_CLUSTER_URL",
+        "TITLE_FEILD",
+    ]
     load_settings(environment=dict.fromkeys([*unrelated, "RERANKER_TITLE_FEILD", "reranker_index"], "x"))
     assert caplog.messages == [
         "RERANKER_TITLE_FEILD is not a setting, so it is ignored. Did you mean RERANKER_TITLE_FIELD?",

@@ -16,11 +16,12 @@ def open_embedded(tmp_path):
 
 
 @pytest.fixture
-def open_cluster(cluster_url, connection, index_name):
+def open_cluster(cluster_url, connection, index_name, distribution):
     """Opens engines on the test's index, with our search template stored under the same name."""
     script = {"lang": "mustache", "source": es_setup.search_template()}
-    connection.call("PUT", f"/_scripts/{index_name}", {"script": script})
+    if "templates" in distribution.features:
+        connection.call("PUT", f"/_scripts/{index_name}", {"script": script})
     usual = {"cluster_url": (cluster_url,), "index": index_name, "template": index_name}
     with ExitStack() as opened:
         yield lambda **values: opened.enter_context(closing(open_engine(Settings(**usual | values))))
-    connection.call("DELETE", f"/_scripts/{index_name}")
+    connection.send("DELETE", f"/_scripts/{index_name}")

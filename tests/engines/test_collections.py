@@ -31,7 +31,7 @@ def key(resolver, index):
     ],
 )
 def test_an_index_belongs_to_its_collection(index, collection):
-    resolver = Collections(Settings(collections={"news-*": "news", "press": "news"}), lambda: ALIASES)
+    resolver = Collections(Settings(collections={"news-*": "news", "press": "news"}), None, lambda _: ALIASES)
     assert key(resolver, index) == f"{collection}/1"
 
 
@@ -42,14 +42,14 @@ def test_a_stable_id_is_taken_from_the_source_or_the_fields():
 
 def test_aliases_are_read_once_for_each_new_index():
     read = Mock(return_value=ALIASES)
-    resolver = Collections(Settings(), read)
+    resolver = Collections(Settings(), None, read)
     assert [key(resolver, index) for index in ("wiki-2", "wiki-2", None)] == ["wiki/1", "wiki/1", "documents/1"]
     assert read.call_count == 1
 
 
 def test_a_failed_look_up_is_not_waited_for_again():
     read = Mock(side_effect=Unavailable("down"))
-    resolver = Collections(Settings(), read)
+    resolver = Collections(Settings(), None, read)
     assert [key(resolver, index) for index in ("wiki-2", "hr")] == ["wiki-2/1", "hr/1"]
     assert read.call_count == 1
 
@@ -57,14 +57,14 @@ def test_a_failed_look_up_is_not_waited_for_again():
 def test_a_refresh_does_not_hold_up_searches(monkeypatch):
     monkeypatch.setattr(collections, "REFRESH_SECONDS", 0.0)
     read, released = Mock(return_value={}), threading.Event()
-    resolver = Collections(Settings(), read)
+    resolver = Collections(Settings(), None, read)
     assert key(resolver, "wiki-2") == "wiki-2/1"
-    read.side_effect = lambda: released.wait(10) and ALIASES
+    read.side_effect = lambda _: released.wait(10) and ALIASES
     assert key(resolver, "wiki-2") == "wiki-2/1"
     released.set()
     wait_until(lambda: key(resolver, "wiki-2") == "wiki/1")
 
 
 def test_a_collection_name_is_never_taken_for_a_pattern_or_the_journal():
-    resolver = Collections(Settings())
-    assert [resolver.indices(name) for name in ("*", "a,b", "_all", "..", ".reranker-journal")] == [[]] * 5
+    resolver, names = Collections(Settings()), ("*", "a,b", "_all", "..", ".reranker-journal", "reranker-journal-1")
+    assert [resolver.naming().indices(name) for name in names] == [[]] * 6

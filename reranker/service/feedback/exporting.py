@@ -13,6 +13,7 @@ from reranker.core.events import Event, Feedback, Search, Visit
 from reranker.core.history import History
 from reranker.core.search_id import named_search
 from reranker.core.sqlite import failing_as_unavailable
+from reranker.service.collections import resolved
 from reranker.service.stores import Stores
 
 PART_EVENTS = 5_000
@@ -25,7 +26,8 @@ def exported_events(stores: Stores) -> Iterator[Event]:
     """Return people's choices, then each search and visit once, oldest first. The journal has been read by then."""
     reports = (event for event in stores.journal.events() if isinstance(event, Search | Visit))
     told = _merged(reports, _by_search)  # Each visit now knows what its search can tell it, and so whose it is.
-    feedback = _sorted(_merged(told, _by_person), _by_time)
+    naming, default = stores.naming(), stores.settings.index  # Another journal will not know what has been moved.
+    feedback = _sorted((resolved(event, naming, default) for event in _merged(told, _by_person)), _by_time)
     return chain(sorted(stores.journal.choices(), key=attrgetter("timestamp")), feedback)
 
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import joblib
 import msgspec
 
-from reranker.core.documents import Document
+from reranker.core.documents import Document, split_key
 from reranker.core.history import History
 from reranker.core.settings import Settings
 from reranker.ranking.knowledge import values_of
@@ -43,6 +43,7 @@ def retrain(stores: Stores, repair: bool = False) -> Manifest | None:
 
 def _train_once(stores: Stores, repair: bool, insist: bool) -> Manifest | None:
     started, (id, state), settings = datetime.now(UTC), generations.begin(stores), stores.settings
+    stores.engine.catalogue.refresh()
     policy, rollback = stores.shared.policy(state), state.rollback if repair else None
     events = stores.journal.events(until=rollback.newest_visit + timedelta(milliseconds=1) if rollback else None)
     with _without_collection():
@@ -52,6 +53,7 @@ def _train_once(stores: Stores, repair: bool, insist: bool) -> Manifest | None:
         return None
     with _workers(settings):
         trained, report = train(Feedback.of(log, documents_of(stores, policy), settings), settings)
+    stores.engine.catalogue.settle(set(trained.model.collections))
     manifest = Manifest(
         id=id,
         trained_at=started,
@@ -73,9 +75,8 @@ def learnable(parts: Parts, policy: Policy) -> Iterator[History]:
 
 def documents_of(stores: Stores, policy: Policy) -> Documents:
     def documents(keys: Sequence[str]) -> Iterator[tuple[str, Document]]:
-        unlearned = tuple(f"{collection}/" for collection in stores.settings.unlearned_collections)
         for key, document in stores.engine.corpus(keys, UNVISITED_DOCUMENTS):
-            if not key.startswith(unlearned):
+            if not policy.is_unlearned(split_key(key)[0]):
                 authors = [name for name in values_of(document.get("author")) if not policy.erased(str(name))]
                 yield key, document | {"author": authors}
 

@@ -1,23 +1,24 @@
 """What may be stored and learned from: people's own choices, and the operator's settings."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from reranker.core.events import Consent, Erasure, Feedback, Listed, Search, TaskProfile, Visit, pseudonym
 from reranker.core.search_id import PREFIX
 from reranker.core.settings import Settings
+from reranker.engines.naming import Naming
+from reranker.service.collections import AnyFeedback, resolved, stamped
 from reranker.service.privacy.consents import Consents
-
-AnyFeedback = TypeVar("AnyFeedback", Search, Visit)
 
 
 class Policy:
-    def __init__(self, settings: Settings, choices: Sequence[Consent | Erasure | TaskProfile]) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, choices: Sequence[Consent | Erasure | TaskProfile], naming: Callable[[], Naming]
+    ) -> None:
+        self.settings, self.naming = settings, naming
         self.consents = Consents(choice for choice in choices if isinstance(choice, Consent))
         erasures = sorted((choice for choice in choices if isinstance(choice, Erasure)), key=attrgetter("timestamp"))
         self.erasures = {erasure.pseudonym: erasure.timestamp for erasure in erasures}
@@ -44,12 +45,19 @@ class Policy:
                 return True
         return bool(event.time and (erased := self.erased(event.user)) and event.timestamp <= erased)
 
+    def is_unlearned(self, collection: str) -> bool:
+        if not (unlearned := self.settings.unlearned_collections):
+            return False
+        resolve = self.naming().resolve
+        return resolve(collection) in map(resolve, unlearned)
+
     def storable(self, event: Feedback) -> Feedback | None:
         """Return an event less what the operator's settings forbid storing, or None if that is all of it."""
         cutoff = retention_cutoff(self.settings)
         if cutoff and event.time and event.timestamp < cutoff.timestamp():
             return None
-        if event.collection not in self.settings.unlearned_collections:
+        event = stamped(event, self.naming())
+        if not (event.collection and self.is_unlearned(event.collection)):
             return self._without_signals(event) if isinstance(event, Visit) else event
         if isinstance(event, Search) and event.id and not event.id.startswith(PREFIX):
             # Its visits may have no other way to learn their collection, and would pass for the default one's.
@@ -57,8 +65,12 @@ class Policy:
         return None
 
     def learnable(self, events: list[AnyFeedback], synthetic: bool = False) -> list[AnyFeedback]:
-        """Of stored and joined events, what the choices and settings of today allow learning from."""
-        events = [event for event in events if synthetic or not event.synthetic]
+        """Of stored and joined events, what the choices and settings of today allow learning from.
+
+        Their collections come back under their lasting names.
+        """
+        naming, default = self.naming(), self.settings.index
+        events = [resolved(event, naming, default) for event in events if synthetic or not event.synthetic]
         if self.consents or self.erasures:
             events = [event for event in events if not self.refuses(event)]
         if self.settings.unlearned_collections:
@@ -72,12 +84,12 @@ class Policy:
         return replace(visit, **dict.fromkeys(unstored)) if unstored else visit
 
     def _in_learned_collections(self, event: AnyFeedback) -> AnyFeedback | None:
-        unlearned, collection = self.settings.unlearned_collections, event.collection or self.settings.index
+        collection = event.collection or self.settings.index
         if isinstance(event, Visit) or not (event.hits or event.shown):
-            return None if collection in unlearned else event
+            return None if self.is_unlearned(collection) else event
 
         def learned(entry: Listed) -> bool:
-            return (collection if isinstance(entry, str) else entry[0]) not in unlearned
+            return not self.is_unlearned(collection if isinstance(entry, str) else entry[0])
 
         hits, shown = list(filter(learned, event.hits)), list(filter(learned, event.shown))
         scores = [score for entry, score in zip(event.hits, event.scores, strict=False) if learned(entry)]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 from flask import Blueprint, Response, current_app, request
@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from reranker.core.documents import document_key, split_key
 from reranker.core.errors import NotFound, Unavailable
 from reranker.core.events import MAX_HITS, Collection, Name, Query, Visit
+from reranker.core.settings import Part
 from reranker.engines.engine import Access, TextSearch
+from reranker.engines.fields import of_type
 from reranker.ranking.knowledge import values_of
 from reranker.ranking.ranker import RankRequest
 from reranker.service.privacy.people import consent_of
@@ -82,14 +84,13 @@ def searching(service: Service, gate: Gate) -> Blueprint:
             {"person": person(user), "task": task, "groups": gate.people[user].groups, **choices(user)}
             for user, task in current_app.config.get(DEMO, {}).items()
         ]
-        names = "title", "body", "type", "date", "author", "id"
         return reply(
             {
                 "person": caller.user and person(caller.user),
                 **choices(caller.user),
                 "cast": cast,
                 "tasks": gate.directory.tasks or learned_tasks(),
-                "fields": {name: getattr(settings, f"{name}_field") for name in names},
+                "fields": {part: settings.fields(part) for part in get_args(Part)},
                 "metadata": settings.metadata,
                 "experts": settings.experts,
             }
@@ -111,14 +112,14 @@ def searching(service: Service, gate: Gate) -> Blueprint:
     @routes.get("/engine-order")
     def engine_order() -> Response:
         rights, asked = access(), parameters(MatchesQuery)
-        filters = [{"term": {settings.type_field: asked.type}}] if asked.type else []
+        filters = of_type(settings, asked.type)
         search = TextSearch(query=asked.q, start=asked.start, size=asked.size, filters=filters)
         return reply(service.stores.engine.search(search, rights).hits)
 
     @routes.get("/document")
     def document() -> Response:
         caller, asked = gate.admit(request.environ, Right.OWN), parameters(DocumentQuery)
-        (key,) = service.stores.engine.keys([{"_id": asked.doc, "_index": asked.index or settings.index}])
+        (key,) = service.stores.engine.keys([{"_id": asked.doc, "_index": asked.index}])
         if not (hits := service.stores.engine.fetch([key], gate.access(request.environ, caller))):
             raise NotFound("There is no such document, or you may not see it.")
         user = caller.acting_as(asked.user)
@@ -129,7 +130,7 @@ def searching(service: Service, gate: Gate) -> Blueprint:
     def documents() -> Response:
         """In the order asked for, with null for any that has gone or that the caller may not see."""
         rights, engine = access(), service.stores.engine
-        keys = [document_key(each.collection or settings.index, each.doc) for each in body(DocumentsRequest).docs]
+        keys = [service.stores.naming().key(each.collection, each.doc) for each in body(DocumentsRequest).docs]
         hits = engine.fetch(list(dict.fromkeys(keys)), rights)
         found = dict(zip(engine.keys(hits), hits, strict=True))
         return reply([found.get(key) for key in keys])
@@ -145,7 +146,7 @@ def _rating(service: Service, user: str, key: str) -> float | None:
             for visit in service.stores.journal.of_user(user, Visit, LATEST_VISITS)
             if isinstance(visit, Visit)
             and visit.rating
-            and document_key(visit.collection or service.settings.index, visit.doc) == key
+            and document_key(service.stores.naming().resolve(visit.collection), visit.doc) == key
         ]
         return max(ratings)[1] if ratings else None
     return None

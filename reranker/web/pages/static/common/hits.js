@@ -16,17 +16,21 @@ function values(source, name) {
 }
 
 export function read(hit, { fields }) {
-  const of = (name) => values(hit._source, fields[name]).map(String);
+  // Of the fields that may hold a part, the first that does.
+  const field = (part) => (hit._fields ?? fields)[part].find((name) => values(hit._source, name).join(""));
+  const of = (part) => values(hit._source, field(part)).map(String);
   const id = of("id")[0] || hit._id;
   const [title, body] = [of("title").join(" ") || id, of("body").join("\n\n")];
-  const marked = (name) =>
-    hit.highlight?.[fields[name]]?.length && highlighted(hit.highlight[fields[name]].join(" … "));
+  const marked = (part) => {
+    const fragments = hit.highlight?.[field(part) ?? fields[part][0]];
+    return fragments?.length && highlighted(fragments.join(" … "));
+  };
   return {
     id,
     title,
     body,
     authors: of("author"),
-    facts: [...of("type").map(capitalised), ...values(hit._source, fields.date).map(day)],
+    facts: [...of("type").map(capitalised), ...values(hit._source, field("date")).map(day)],
     href: address("document", { doc: id, index: hit._index }),
     markedTitle: marked("title") || title,
     snippet: excerpt(marked("body") || [body.slice(0, SNIPPET_LENGTH)], body),
