@@ -17,6 +17,7 @@ from reranker.core.events import VISIT_SIGNALS, Event, Listed, Search, Visit
 
 SITTING = timedelta(minutes=30)  # A longer pause starts a new sitting.
 CLOCK_SKEW = timedelta(seconds=2)  # A browser's clock may put a visit just ahead of its search.
+ARRIVAL = timedelta(seconds=30)  # The longest from a click until its page has loaded.
 FIRST_PAGE = 10  # What is taken to have been shown, where a search does not say.
 LOOKED_AT = 20  # How far down a list counts as seen.
 
@@ -67,6 +68,22 @@ class History:
             visit = self.visits[place]
             if origin := _origin(visit, searches[visit.user]):
                 self.visits[place] = inherit(visit, origin)
+        self._merge_arrivals({place for place in loose if self.visits[place].self_reported})
+
+    def _merge_arrivals(self, loose: set[int]) -> None:
+        """A page on another origin can't take over the click that led to it, so a browser reports that visit twice."""
+        clicks: dict[tuple[str | None, ...], int] = {}
+        merged = set()
+        for place, visit in enumerate(self.visits if loose else ()):
+            key = visit.user, visit.search, visit.doc
+            if place not in loose:
+                clicks[key] = place
+            elif key in clicks and visit.timestamp - self.visits[clicks[key]].timestamp < ARRIVAL.seconds:
+                click = clicks.pop(key)
+                self.visits[click] = merge_visits(self.visits[click], visit)
+                merged.add(place)
+        if merged:
+            self.visits = [visit for place, visit in enumerate(self.visits) if place not in merged]
 
 
 def _origin(visit: Visit, searches: Sequence[Search]) -> Search | None:

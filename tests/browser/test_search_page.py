@@ -69,11 +69,11 @@ def test_experts_have_their_names_and_links_from_the_people_file(page, serve, tm
 
 
 def test_markup_stays_text(page, serve):
-    documents = [{"id": f"<i>/{n}", "title": f"Limits {MARKUP}", "body": MARKUP, "type": MARKUP} for n in range(2)]
-    service = serve([document | {"author": MARKUP} for document in documents])
+    documents = [{"id": f"<i>/{n}", "title": f"Limits {MARKUP}", "body": MARKUP, "type": MARKUP} for n in range(10)]
+    service = serve([document | {"author": MARKUP} for document in documents], experts="everyone")
     query, user = f'C++ "I/O" <b>limits</b> {{{{x}}}} OR {MARKUP}', f"<script>ana</script> {MARKUP}"
     ids = [document["id"] for document in documents]
-    service.learn(*(event for id in ids for event in crowd(id, 1, query=query, task=MARKUP, hits=ids)))
+    service.learn(*(event for id in ids[:2] for event in crowd(id, 3, query=query, task=MARKUP, hits=ids)))
 
     def is_only_text():
         expect(page.locator(".loading")).to_have_count(0)

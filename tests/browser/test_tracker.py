@@ -97,10 +97,11 @@ def test_a_visit_is_followed_into_a_new_tab_and_survives_its_closing(page, intra
     assert service.visit(lambda visit: visit.clicks == 3).search == search
 
 
-def test_a_document_on_a_third_origin_joins_the_search_that_showed_it(page, intranets, service):
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_document_on_a_third_origin_joins_the_search_that_showed_it_once(page, intranets, service, listed):
     search_site, library = intranets
     document = library.page("doc", LONG_TEXT, 'data-doc="d1"')
-    url, search = results(search_site, document, f'data-sites="{library.url}"')
+    url, search = results(search_site, document, f'data-sites="{library.url}"' * listed)
     page.goto(url)
     wait_until(lambda: len(service.history().searches[0].shown) == 2)
     page.get_by_text("Second").click()

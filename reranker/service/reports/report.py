@@ -11,7 +11,7 @@ from reranker.service.reports.interleaving import InterleavingResult, interleavi
 from reranker.service.reports.measures import Figures, figures_of
 from reranker.service.reports.outcomes import Outcomes, hashed, in_arm
 from reranker.service.reports.queries import ChangedQuery, FailedQuery, changed_queries, failed_queries
-from reranker.service.reports.summaries import summaries_of
+from reranker.service.reports.summaries import drop_outdated, summaries_of
 from reranker.service.stores import Stores
 
 DAYS = 28  # Whole weeks, since weekdays differ.
@@ -41,6 +41,7 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
     summaries = summaries_of(stores, dates)
     current = sum(summary.backlog for summary in summaries) <= most_events
     loaded = [(summary.current(), 0) if current else summary.last_saved() for summary in summaries]
+    drop_outdated(stores)  # Last, since someone may have been erased while the days were read.
     # People may have opted out since a day was summarised.
     consents = stores.shared.policy().consents.latest.values()
     opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)

@@ -71,7 +71,6 @@ class DaySummary:
 
 
 def summaries_of(stores: Stores, days: list[date]) -> list[DaySummary]:
-    drop_outdated(stores)
     edition = _edition(stores)
     return [DaySummary(stores, day, edition) for day in days]
 

@@ -117,7 +117,7 @@
 
   function scan() {
     const list = document.querySelector("[data-reranker-search]");
-    if (!list || list.dataset.rerankerShown === "false") return;
+    if (!list || list.dataset.rerankerShown === "false" || list.start > 1) return;
     const docs = [...list.querySelectorAll("[data-reranker-doc]")].map(({ dataset }) =>
       dataset.rerankerCollection ? [dataset.rerankerCollection, dataset.rerankerDoc] : dataset.rerankerDoc,
     );
@@ -212,8 +212,8 @@
     asking = false;
     question = document.createElement("fieldset");
     question.className = "reranker-question";
-    question.style.cssText = `position:fixed;right:0;bottom:0;margin:12px;z-index:9999;padding:12px;border:1px solid #888;
-      border-radius:8px;background:Canvas;color:CanvasText;font:14px system-ui`;
+    question.style.cssText = `position:fixed;right:0;bottom:0;margin:12px;z-index:9999;padding:12px;
+      border:1px solid #888;border-radius:8px;background:Canvas;color:CanvasText;font:14px system-ui`;
     question.ariaLabel = options.question ?? "How useful is this page, from 1 to 10?";
     question.append(question.ariaLabel, document.createElement("br"));
     for (const answer of [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, options.dismiss ?? "Not now"]) {

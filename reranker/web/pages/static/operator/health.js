@@ -9,7 +9,8 @@ const isThePages = ({ route }) => route.startsWith("/_rerank/ui/");
 
 export function health({ since, routes, recent }) {
   const listed = routes.filter((each) => !isThePages(each) || each.failed);
-  const share = (causes) => (recent.searches ? percent(sum(causes.map((each) => each.searches)) / recent.searches) : "–");
+  const share = (causes) =>
+    recent.searches ? percent(sum(causes.map((each) => each.searches)) / recent.searches) : "–";
   const tiles = [
     ["Recent searches", number(recent.searches)],
     ["Not reranked", share(recent.unranked)],

@@ -53,7 +53,11 @@ function overTime({ days, measures }) {
     return timePlot(label, series, [days[0].date, days.at(-1).date], formats[unit] ?? number);
   });
   const legend = shown.map((arm) => h(`span.key.${arm}`, arm));
-  const note = h("p.quiet", `Every logged search from ${day(days[0].date)}, by day in UTC. Rates skip very quiet days. `, legend);
+  const note = h(
+    "p.quiet",
+    `Every logged search from ${day(days[0].date)}, by day in UTC. Rates skip very quiet days. `,
+    legend,
+  );
   return h("section.card.wide", { "aria-label": "Over time" }, h("h2", "Over time"), note, h("div.plots", plots));
 }
 
@@ -67,7 +71,12 @@ function busyDays(days, arm) {
 
 function queries({ experiment, gained, lost, failed }) {
   const listed = (headings, rows) => (rows.length ? table(headings, rows) : h("p", "There is no such query."));
-  const row = ({ query, people, reranked, control }) => [query, number(people), reranked.toFixed(2), control.toFixed(2)];
+  const row = ({ query, people, reranked, control }) => [
+    query,
+    number(people),
+    reranked.toFixed(2),
+    control.toFixed(2),
+  ];
   const changed = (title, found) =>
     card(
       title,

@@ -63,7 +63,10 @@ export function page({ user, metadata, opted_out }) {
         "div.actions",
         !opted_out && h("a.button", { href: address("./", { q: description || name, task: name }) }, "Search with it"),
         button("Edit", () => edit(profile)),
-        button("Delete", confirmed(`Delete the profile “${name}”?`, () => remove(name))),
+        button(
+          "Delete",
+          confirmed(`Delete the profile “${name}”?`, () => remove(name)),
+        ),
       ),
     );
   }
@@ -75,7 +78,8 @@ export function page({ user, metadata, opted_out }) {
       "p.quiet",
       "Say what you are working on. Choose a profile as your task when you search; the default applies otherwise.",
     ),
-    opted_out && h("p.warning", "You have opted out, so your profiles are not used. ", h("a", { href: "data" }, "My data")),
+    opted_out &&
+      h("p.warning", "You have opted out, so your profiles are not used. ", h("a", { href: "data" }, "My data")),
     refresh(),
     editor,
   );
