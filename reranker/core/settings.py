@@ -47,6 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     cluster_ca: Path | None = None
     cluster_auth: str | None = None  # The service's own: "name:password", "ApiKey ..." or "Bearer ...".
     search_auth: str | None = None  # Likewise, for requests made with a browser's token.
+    caller_auth: str | None = None  # Likewise, for callers with a key that bring no credentials of their own.
     cluster_timeout: Positive = 30.0
     template: str = "reranker-search"
 
@@ -75,6 +76,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     # Access. Each key may be several, so that one can be rotated out.
     api_key: tuple[str, ...] = ()
+    search_key: tuple[str, ...] = ()  # For front ends: the API key, less every right to write to the cluster.
     admin_key: tuple[str, ...] = ()
     token_seconds: Annotated[int, Meta(ge=1, le=86_400)] = 900
     origins: tuple[str, ...] = ()
@@ -99,11 +101,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError(f"`unstored_signals` has {min(unknown)!r}: choose from rating, {', '.join(VISIT_SIGNALS)}")
         if empty := [part for part in get_args(Part) if getattr(self, f"{part}_field") == []]:
             raise ValueError(f"`{empty[0]}_field` must name a field")
-        keys = [*set(self.api_key), *set(self.admin_key), *set(self.signon_key)]
+        keys = [*set(self.api_key), *set(self.search_key), *set(self.admin_key), *set(self.signon_key)]
         if "" in keys:
             raise ValueError("a key must not be empty")
         if len(set(keys)) < len(keys):
-            raise ValueError("`api_key`, `admin_key` and `signon_key` must differ, since they grant different rights")
+            raise ValueError("`api_key`, `search_key`, `admin_key` and `signon_key` must differ, as their rights do")
 
     @property
     def journal_indices(self) -> tuple[str, ...]:

@@ -12,7 +12,12 @@ NEW_KEY = "`openssl rand -hex 24` makes one."
 
 
 def keys(settings: Settings) -> Findings:
-    given = {"API": settings.api_key, "ADMIN": settings.admin_key, "SIGNON": settings.signon_key}
+    given = {
+        "API": settings.api_key,
+        "SEARCH": settings.search_key,
+        "ADMIN": settings.admin_key,
+        "SIGNON": settings.signon_key,
+    }
     short = [name for name, keys in given.items() if any(len(key) < SHORTEST_KEY for key in keys)]
     for name in short:
         detail = f"RERANKER_{name}_KEY has a key of under {SHORTEST_KEY} characters, which could be guessed."

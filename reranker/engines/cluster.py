@@ -61,7 +61,7 @@ class ClusterEngine:
             main.pop("rescore", None)
             main |= {"sort": [sort_clause(self._settings, search.sort), "_score"], "track_scores": True}
         if search.skim and two_phase_fetch.can_skim(main):
-            main = two_phase_fetch.skimmed(main, None) | {"_source": self._id_fields or False}
+            main = two_phase_fetch.skimmed(main, self._id_fields)
         bodies = [main]
         wanted = search.also[:BATCH]
         if wanted and (textless := templates.whatever_the_text(rendered)):

@@ -46,12 +46,8 @@ class Fields:
 
 
 def source_id_fields(settings: Settings) -> tuple[str, ...]:
-    """The id fields that a hit's source must keep. `_id` among them only says that it may be read as a doc value."""
+    """The id fields that a hit's source must keep."""
     return tuple(name for name in settings.fields("id") if name != "_id")
-
-
-def source_id_field(settings: Settings) -> str | None:
-    return next(iter(source_id_fields(settings)), None)
 
 
 def of_type(settings: Settings, type: str | None) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from reranker.core.errors import InvalidInput
 from reranker.engines.engine import Filter
+from reranker.engines.query_dsl import ON_MANY_FIELDS, ON_ONE_FIELD, SCORING_CLAUSES, WITH_OPERATORS
 
 Body = dict[str, Any]
 
@@ -28,19 +29,7 @@ FILTERABLE = frozenset(
 )
 UNUSED = frozenset({"aggs", "aggregations", "suggest", "profile", "explain"})
 
-# Where compound queries keep the queries that decide what matches.
-_INNER = {
-    "bool": ("must", "filter", "should"),
-    "boosting": ("positive",),
-    "constant_score": ("filter",),
-    "dis_max": ("queries",),
-    "function_score": ("query",),
-    "script_score": ("query",),
-    "pinned": ("organic",),
-}
-_ON_ONE_FIELD = {"match", "match_phrase", "match_phrase_prefix", "match_bool_prefix", "term", "prefix", "fuzzy"}
-_WITH_OPERATORS = {"query_string", "simple_query_string"}
-_ON_MANY_FIELDS = {"multi_match", "combined_fields", *_WITH_OPERATORS}
+_ON_ONE_FIELD = ON_ONE_FIELD | {"term", "prefix", "fuzzy"}
 
 
 def held_back(query: str, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
@@ -69,7 +58,7 @@ def filled(node: Any, texts: Mapping[str, str]) -> Any:
     if not isinstance(node, dict):
         return node
     return {
-        filled(key, texts): filled(value, _without_operators(texts) if key in _WITH_OPERATORS else texts)
+        filled(key, texts): filled(value, _without_operators(texts) if key in WITH_OPERATORS else texts)
         for key, value in node.items()
     }
 
@@ -114,13 +103,14 @@ def _matching_all(query: Any) -> Any:
     if not _mentions(query, QUERY):
         return query
     kind, options = next(iter(query.items()))
-    if kind in _INNER and not _mentions(options.get("must_not"), QUERY):
-        return {kind: options | {key: _matching_all(options[key]) for key in _INNER[kind] if key in options}}
+    if kind in SCORING_CLAUSES and not _mentions(options.get("must_not"), QUERY):
+        places = options.keys() & {*SCORING_CLAUSES[kind], "filter"}
+        return {kind: options | {place: _matching_all(options[place]) for place in places}}
     if kind in _ON_ONE_FIELD:
         options = next(iter(options.values()))
     text = options.get("query", options.get("value")) if isinstance(options, dict) else options
     # Only the bare text: "(text) AND audience:staff" is a filter as well.
-    if kind in _ON_ONE_FIELD | _ON_MANY_FIELDS and text == QUERY:
+    if kind in _ON_ONE_FIELD | ON_MANY_FIELDS and text == QUERY:
         return {"match_all": {}}
     raise LookupError(kind)
 

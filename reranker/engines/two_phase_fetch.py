@@ -1,11 +1,10 @@
-"""A search in two steps: the window's ids and scores, and then sources and highlights for one page of it."""
+"""A search in two phases: the window's ids and scores, and then sources and highlights for one page of it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
 from reranker.core.documents import Hit
-from reranker.engines.fields import stable_id
 from reranker.engines.templates import Body
 
 # What is worked out for each hit returned, and what is worked out once for the whole search.
@@ -49,25 +48,20 @@ def deciding(body: Body) -> Body:
     return {key: value for key, value in body.items() if key not in PER_HIT | PER_SEARCH | _PAGING}
 
 
-def skimmed(body: Body, id_field: str | None) -> Body:
-    return _less(body, PER_HIT) | {"_source": [id_field] if id_field else False}
+def skimmed(body: Body, id_fields: Sequence[str]) -> Body:
+    """The search with no more of each hit than its score and what identifies it."""
+    return _less(body, PER_HIT) | {"_source": [*id_fields] or False}
 
 
-def from_doc_values(body: Body, id_field: str) -> Body:
-    """Several times quicker than `skimmed`, since to read a stored `_id` is to inflate a block of documents."""
-    return _less(body, PER_HIT) | {"stored_fields": "_none_", "docvalue_fields": [id_field]}
-
-
-def only(body: Body, hits: Sequence[Hit], id_field: str | None = None) -> Body:
+def only(body: Body, hits: Sequence[Hit]) -> Body:
     """The search narrowed to some of its hits. Scores are not to be taken from it."""
     ids = defaultdict(list)
     for hit in hits:
-        ids[hit["_index"]].append(stable_id(hit, [id_field] if id_field else []))
+        ids[hit["_index"]].append(hit["_id"])
     each = [
-        {"bool": {"filter": [{"term": {"_index": index}}, {"terms": {id_field or "_id": values}}]}}
-        for index, values in ids.items()
+        {"bool": {"filter": [{"term": {"_index": index}}, {"terms": {"_id": values}}]}} for index, values in ids.items()
     ]
-    anywhere = {"terms": {id_field or "_id": list(chain.from_iterable(ids.values()))}}
+    anywhere = {"terms": {"_id": list(chain.from_iterable(ids.values()))}}
     narrowed = {
         "query": {"bool": {"must": body.get("query", _EVERYTHING), "filter": anywhere}},
         # In the query, a clause on `_index` would make highlighting a quarter slower.
@@ -79,11 +73,11 @@ def only(body: Body, hits: Sequence[Hit], id_field: str | None = None) -> Body:
     return _less(body, PER_SEARCH | {"min_score"}) | narrowed
 
 
-def places(hits: Sequence[Hit], wholes: Sequence[Hit], id_field: str | None = None) -> list[int | None]:
+def places(hits: Sequence[Hit], wholes: Sequence[Hit]) -> list[int | None]:
     """Where each skimmed hit is among the whole ones. Custom routing can put one id in an index twice."""
 
     def identity(hit: Hit) -> tuple[str, str, str | None]:
-        return hit["_index"], stable_id(hit, [id_field] if id_field else []), None if id_field else hit.get("_routing")
+        return hit["_index"], hit["_id"], hit.get("_routing")
 
     found = {identity(whole): place for place, whole in enumerate(wholes)}
     return [found.get(identity(hit)) for hit in hits]

@@ -13,6 +13,7 @@ import msgspec
 from itsdangerous import BadData, SignatureExpired, URLSafeTimedSerializer
 from msgspec.structs import astuple
 
+from reranker.cluster.credentials import authorization
 from reranker.core.errors import Forbidden, Unauthorised
 from reranker.core.events import Groups, Name
 from reranker.engines.engine import Access, Filter
@@ -35,12 +36,14 @@ FORWARDED = frozenset({"HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARD
 class Right(Flag):
     OWN = auto()  # Search, report and choose, as one person.
     ANYONE = auto()  # The same as anyone, with hits and credentials of the caller's own: a trusted back end.
+    WRITE = auto()  # Send the cluster any request, issue tokens, and make choices for anyone.
     HISTORY = auto()  # Read or erase the history of whoever the caller may act as.
     OPERATE = auto()
 
 
 NEEDS = {
     Right.ANYONE: "the API key",
+    Right.WRITE: "the API key",
     Right.HISTORY: "the admin key, or its owner signed on",
     Right.OPERATE: "the admin key",
 }
@@ -66,14 +69,16 @@ class Claims(msgspec.Struct, array_like=True):
     groups: Groups = []
 
 
-OPERATOR = Caller(Right.OWN | Right.ANYONE | Right.HISTORY | Right.OPERATE)
-BACK_END = Caller(Right.OWN | Right.ANYONE)
+OPERATOR = Caller(Right.OWN | Right.ANYONE | Right.WRITE | Right.HISTORY | Right.OPERATE)
+BACK_END = Caller(Right.OWN | Right.ANYONE | Right.WRITE)
+FRONT_END = Caller(Right.OWN | Right.ANYONE)
 
 
 class Gate:
     def __init__(self, stores: Stores) -> None:
         self._stores, self._settings = stores, stores.settings
-        self.keyless = not (self._settings.api_key or self._settings.admin_key or self._settings.signon_key)
+        settings = self._settings
+        self.keyless = not (settings.api_key or settings.search_key or settings.admin_key or settings.signon_key)
         self.directory = read_directory(self._settings.people_file)
         self.people = {person.id: person for person in self.directory.people}
 
@@ -92,7 +97,9 @@ class Gate:
         check_depth(filter, "filter")
         if not caller.user:
             given = ((name, environ.get(_variable(name))) for name in CREDENTIAL_HEADERS)
-            return Access({name: value for name, value in given if value}, filter)
+            return Access(
+                {name: value for name, value in given if value} or authorization(self._settings.caller_auth), filter
+            )
         if filter:  # A filter can look into other documents, or run a script, under the search credential.
             raise Forbidden("A browser's only `filter` is the one in its token or sign-on.")
         if not self._settings.cluster_url:
@@ -103,8 +110,6 @@ class Gate:
             raise Forbidden(
                 'Searching from a browser needs a permission filter. For everything, use {"match_all": {}}.'
             )
-        from reranker.cluster.connection import authorization
-
         return Access(authorization(self._settings.search_auth), caller.filter)
 
     def _identify(self, environ: Environ) -> Caller:
@@ -125,6 +130,8 @@ class Gate:
             raise Unauthorised("The key in X-Reranker-Admin-Key is wrong.")
         if _holds(key, settings.api_key):
             return BACK_END
+        if _holds(key, settings.search_key):
+            return FRONT_END
         if _holds(key, settings.signon_key):
             return self._signed_on(environ)
         raise Unauthorised("The key in X-Reranker-Key is wrong." if key else "Send a key in X-Reranker-Key.")

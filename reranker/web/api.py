@@ -93,7 +93,8 @@ def api(service: Service, gate: Gate) -> Blueprint:
         user, options = caller.acting_as(asked.user), options_of(request.environ, asked, Right.HISTORY in caller.rights)
         if caller.user and not searches.spend(caller.user):
             options.log = False
-        page = service.searching.search(search, user, asked.task, options, rights)
+        groups = caller.groups if caller.user else asked.groups
+        page = service.searching.search(search, user, asked.task, options, rights, groups, asked.search_id)
         note_outcome(request.environ, page.reason)
         return reply(page)
 
@@ -132,7 +133,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
 
     @routes.post("/tokens")
     def tokens() -> Response:
-        gate.admit(request.environ, Right.ANYONE)
+        gate.admit(request.environ, Right.WRITE)
         asked = body(schemas.TokenRequest)
         return reply(
             schemas.TokenReply(gate.token(str(asked.user), asked.filter, asked.groups), settings.token_seconds)

@@ -34,9 +34,9 @@ def create_app(settings: Settings | None = None) -> Flask:
     app.register_blueprint(pages(service, gate, metrics))
     app.register_error_handler(Exception, _failure)
     if settings.cluster_url:
-        from reranker.web.proxy import Proxy
+        from reranker.web.proxy import mount_proxy
 
-        Proxy(service, gate).mount(app)
+        mount_proxy(app, service, gate)
     if settings.origins:
         allow_origins(app, settings.origins)
     app.wsgi_app = observed(app.wsgi_app, metrics)  # type: ignore[assignment]

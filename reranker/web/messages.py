@@ -14,7 +14,7 @@ from werkzeug.wsgi import get_input_stream
 from reranker.core.errors import InvalidInput, TooLarge
 from reranker.service.search.reranking import Options
 from reranker.web.limits import MAX_BODY, check_decoded_size
-from reranker.web.metrics import OUTCOME, RERANKED, SYNTHETIC
+from reranker.web.metrics import OUTCOMES, RERANKED, SYNTHETIC
 from reranker.web.schemas import Asking, Cause, Error, Failure
 
 Message = TypeVar("Message")
@@ -87,7 +87,7 @@ def options_of(environ: WSGIEnvironment, asked: Asking, may_read_history: bool) 
 
 def note_outcome(environ: WSGIEnvironment, reason: str | None) -> None:
     """Tell the metrics why a search kept the engine's order, or with None, that it was reranked."""
-    environ[OUTCOME] = reason or RERANKED
+    environ[OUTCOMES] = (*environ.get(OUTCOMES, ()), reason or RERANKED)
 
 
 def note_synthetic(environ: WSGIEnvironment) -> None:

@@ -13,7 +13,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -25,7 +25,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from reranker.core.files import make_private
 
 # What a route notes in the WSGI environment. A load test can also mark any request with this header itself.
-OUTCOME, SYNTHETIC = "reranker.outcome", "HTTP_X_RERANKER_SYNTHETIC"
+OUTCOMES, SYNTHETIC = "reranker.outcomes", "HTTP_X_RERANKER_SYNTHETIC"
 RERANKED = "reranked"
 
 REQUESTS, SEARCHES, SECONDS = "reranker_requests", "reranker_searches", "reranker_request_seconds"
@@ -63,18 +63,18 @@ class Metrics:
         with suppress(OSError):  # On a full disk, this worker goes uncounted.
             self._files = tuple(_open(self._folder, kind) for kind in ("counter", "histogram"))
 
-    def count(self, route: str, status: int, outcome: str | None, synthetic: bool, seconds: float) -> None:
-        """Count a request. No label may be text that a caller chose."""
+    def count(self, route: str, status: int, outcomes: tuple[str, ...], synthetic: bool, seconds: float) -> None:
+        """Count a request, and each search in it. No label may be text that a caller chose."""
         if not self._files:
             return
         counters, histograms = self._files
-        totals, bucket, duration = _keys(route, status, outcome, synthetic, bisect_left(BOUNDS, seconds))
+        totals, bucket, duration = _keys(route, status, outcomes, synthetic, bisect_left(BOUNDS, seconds))
         with self._counting:
             for key in totals:
                 counters.write_value(key, counters.read_value(key)[0] + 1, 0)
             if not histograms.read_value(duration)[0]:
                 for bound in range(len(BOUNDS) + 1):  # A histogram lists its empty buckets too.
-                    histograms.read_value(_keys(route, status, outcome, synthetic, bound)[1])
+                    histograms.read_value(_keys(route, status, outcomes, synthetic, bound)[1])
             for key, amount in (bucket, 1), (duration, seconds):
                 histograms.write_value(key, histograms.read_value(key)[0] + amount, 0)
 
@@ -109,8 +109,10 @@ def _open(folder: Path, kind: str) -> MmapedDict:
     return MmapedDict(str(path))
 
 
-@cache
-def _keys(route: str, status: int, outcome: str | None, synthetic: bool, bucket: int) -> tuple[list[str], str, str]:
+@lru_cache(maxsize=4_096)
+def _keys(
+    route: str, status: int, outcomes: tuple[str, ...], synthetic: bool, bucket: int
+) -> tuple[list[str], str, str]:
     """The keys of a request's counters, of its bucket, and of the sum of seconds."""
 
     def key(family: str, suffix: str, **labels: str) -> str:
@@ -118,7 +120,7 @@ def _keys(route: str, status: int, outcome: str | None, synthetic: bool, bucket:
         return mmap_key(family, f"{family}_{suffix}", list(labels), list(labels.values()), HELP[family])
 
     totals = [key(REQUESTS, "total", route=route, status=str(status))]
-    totals += [key(SEARCHES, "total", outcome=outcome)] if outcome else []
+    totals += [key(SEARCHES, "total", outcome=outcome) for outcome in outcomes]
     bound = str(BOUNDS[bucket]) if bucket < len(BOUNDS) else "+Inf"
     return totals, key(SECONDS, "bucket", route=route, le=bound), key(SECONDS, "sum", route=route)
 

@@ -13,7 +13,7 @@ from flask import Flask
 from flask_cors import CORS
 
 from reranker.web.logs import request_id
-from reranker.web.metrics import OUTCOME, SYNTHETIC, Metrics
+from reranker.web.metrics import OUTCOMES, SYNTHETIC, Metrics
 
 log = logging.getLogger(__name__)
 _is_plain = re.compile(r"[\w.:-]{1,64}", re.ASCII).fullmatch
@@ -29,10 +29,11 @@ def observed(app: WSGIApplication, metrics: Metrics) -> WSGIApplication:
 
         def start(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
             route, code, seconds = _route(environ), int(status[:3]), perf_counter() - began
-            outcome = environ.get(OUTCOME)
-            metrics.count(route, code, outcome, environ.get(SYNTHETIC) == "true", seconds)
+            outcomes = environ.get(OUTCOMES, ())
+            metrics.count(route, code, outcomes, environ.get(SYNTHETIC) == "true", seconds)
             level = logging.DEBUG if code < 400 else logging.INFO if code < 500 else logging.WARNING
             if log.isEnabledFor(level):
+                outcome = ",".join(outcomes) or None
                 fields = {"route": route, "status": code, "outcome": outcome, "ms": round(1000 * seconds, 2)}
                 log.log(level, "Answered", extra={"fields": fields})
             return start_response(status, [*headers, ("X-Request-Id", id)], *error)

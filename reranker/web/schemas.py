@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from reranker.core.documents import Hit
-from reranker.core.events import MAX_HITS, Collection, Groups, Name, Query, Score, TaskProfile
+from reranker.core.events import MAX_HITS, Collection, Groups, Name, Query, Score, SearchId, TaskProfile
 from reranker.core.settings import Method
 from reranker.engines.engine import Filter
 from reranker.ranking.experts import Expert
@@ -81,6 +81,7 @@ class SearchRequest(Asking, kw_only=True):
     index: Name | None = None
     template: Name | None = None
     params: dict[str, Any] = {}
+    search_id: SearchId | None = None  # That of an earlier page, to continue its list.
 
 
 class ExpertsQuery(Request, kw_only=True):

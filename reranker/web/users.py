@@ -18,6 +18,8 @@ def users(stores: Stores, gate: Gate) -> Blueprint:
     def admit(user: str, right: Right) -> Caller:
         caller = gate.admit(request.environ, right)
         caller.acting_as(user)
+        if not caller.user:  # The search key acts for anyone, but only in searching and reporting.
+            gate.admit(request.environ, Right.WRITE)
         # A name may hold slashes, so a slip in the path would otherwise pass for someone else, and erase them.
         if user.endswith(("/", "/consent", "/profiles")):
             raise NotFound(f"There is no route {request.method} {request.path}.")

@@ -6,12 +6,27 @@ from tests.proxy import corpus
 
 
 @pytest.fixture(scope="session")
-def corpus_index(connection):
+def corpus_index(connection, distribution):
     """Shared between tests, which only read it."""
     name = f"test-{uuid4().hex[:12]}"
-    corpus.create(connection, name)
+    corpus.create(connection, name, distribution=distribution)
     yield name
     connection.call("DELETE", f"/{name}")
+
+
+@pytest.fixture
+def any_credentials(distribution):
+    if distribution.secured:
+        pytest.skip("a secured cluster refuses made-up credentials")
+
+
+@pytest.fixture
+def normalising(connection, index_name):
+    """The search pipeline that a hybrid query needs."""
+    processors = [{"normalization-processor": {"normalization": {"technique": "l2"}}}]
+    connection.call("PUT", f"/_search/pipeline/{index_name}", {"phase_results_processors": processors})
+    yield index_name
+    connection.call("DELETE", f"/_search/pipeline/{index_name}")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """An index for the proxy's tests, and a front end that searches it both directly and through a worker."""
 
 import json
+import re
 
 from msgspec.structs import replace
 
@@ -20,9 +21,19 @@ MAPPINGS = {
 }
 
 
-def create(connection, index, shards=1):
+VECTORS = {
+    "elasticsearch": {"type": "dense_vector", "dims": 2, "index": True, "similarity": "l2_norm"},
+    "opensearch": {"type": "knn_vector", "dimension": 2, "method": {"name": "hnsw", "engine": "lucene"}},
+}
+
+
+def create(connection, index, shards=1, distribution=None):
     """Each document is a little longer than the last, so scores are close and distinct. The last ten tie."""
-    connection.call("PUT", f"/{index}", {"settings": {"number_of_shards": shards}, "mappings": MAPPINGS})
+    settings, properties = {"number_of_shards": shards}, dict(MAPPINGS["properties"])
+    if has_vectors := distribution and "knn" in distribution.features:
+        properties["vector"] = VECTORS[distribution.product]
+        settings |= {"knn": True} if distribution.product == "opensearch" else {}
+    connection.call("PUT", f"/{index}", {"settings": settings, "mappings": {"properties": properties}})
     lines = []
     for number in range(40):
         source = {
@@ -32,10 +43,17 @@ def create(connection, index, shards=1):
             "sku": f"s{number}",
             "pages": number * 7 % 11,
             "notes": [{"text": "leave note"}] * (number % 2),
-        }
+        } | ({"vector": [1, number / 100]} if has_vectors else {})
         lines += [json.dumps({"index": {"_id": f"d{number}"}}), json.dumps(source)]
     reply = connection.send("POST", f"/{index}/_bulk?refresh=true", "\n".join([*lines, ""]).encode())
     assert not reply.json()["errors"]
+
+
+def nearest(distribution, k):
+    """A search for the first documents by their vectors, as each product spells it."""
+    if distribution.product == "opensearch":
+        return {"query": {"knn": {"vector": {"vector": [1, 0], "k": k}}}}
+    return {"knn": {"field": "vector", "query_vector": [1, 0], "k": k, "num_candidates": 50}}
 
 
 def ndjson(*lines):
@@ -54,7 +72,7 @@ class FrontEnd:
         request = nodes.request
 
         def recorded(method, target, body, headers, *rest, **options):
-            if not target.startswith("/_alias/"):
+            if not re.match(r"/_alias/|/_resolve/|/[^/]+/_(mapping|settings)\?filter_path", target):
                 self.sent.append((method, target, body, headers))
             return request(method, target, body, headers, *rest, **options)
 

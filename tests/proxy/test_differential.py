@@ -52,10 +52,14 @@ SHAPES = some(
     post_filter=[{"terms": {"type": ["form", "guide"]}}],
     track_total_hits=[True, False, 5],
     min_score=[0.3],
-    sort=["_score", [{"_score": "desc"}], []],
+    sort=["_score", [{"_score": "desc"}], [], ["_score", {"pages": "desc"}]],
     collapse=[{"field": "pages"}],
     suggest=[{"spelling": {"text": "leeve", "term": {"field": "body"}}}],
-    rescore=[{"window_size": 50, "query": {"rescore_query": {"match": {"title": "form"}}}}],
+    rescore=[
+        {"window_size": 50, "query": {"rescore_query": {"match": {"title": "form"}}}},
+        {"window_size": 2, "query": {"rescore_query": {"match": {"title": "form"}}}},
+        {"window_size": 3, "query": {"rescore_query": {"match": {"title": "leave"}}, "score_mode": "min"}},
+    ],
     script_fields=[{"double": {"script": "doc['pages'].value * 2"}}],
     explain=[True],
     version=[True],
@@ -63,7 +67,9 @@ SHAPES = some(
 ODDITIES = one(
     [
         {"sort": [{"pages": "asc"}, "sku"]},
-        {"sort": ["_score", "sku"]},
+        {"sort": ["_score", "sku"], "search_after": [0.5, "s2"]},
+        {"sort": ["_score", "sku"], "search_after": [{}]},
+        {"terminate_after": 6},
         {"sort": ["sku"], "search_after": ["s2"]},
         {"stored_fields": "_none_"},
         {"query": {"match_all": {}}},
@@ -103,7 +109,6 @@ FILTER_PATHS = [
     "hits,-hits.hits.highlight",
     "nothing",
 ]
-ENDPOINTS = one(["_search", "_search", "_search/template", "_msearch", "_msearch/template"])
 TIMING_AND_OURS = {"took", "reranker", "_rerank_score"}
 
 
@@ -133,14 +138,28 @@ def both(front, path, content):
     return comparable(json.loads(direct.body)), comparable(proxied.json), proxied.headers["Server-Timing"].split('"')[1]
 
 
+def differ_only_in_order(ours, theirs):
+    """Whether any hit has moved. Scores and sort values stay where they were."""
+    for positional in "_score", "sort":
+        assert [hit.pop(positional, None) for hit in ours] == [hit.pop(positional, None) for hit in theirs]
+    assert sorted(ours, key=lambda hit: hit.get("_id", "")) == sorted(theirs, key=lambda hit: hit.get("_id", ""))
+    return ours != theirs
+
+
 def take_hits(reply):
     first = reply.get("responses", [reply])[0]
     return first.get("hits", {}).pop("hits", [])
 
 
 @pytest.fixture
-def sharded(open_front, connection, index_name):
-    corpus.create(connection, index_name, shards=2)
+def endpoints(distribution):
+    templates = ["_search/template", "_msearch/template"] if "templates" in distribution.features else []
+    return one(["_search", "_search", "_msearch", *templates])
+
+
+@pytest.fixture
+def sharded(open_front, connection, index_name, distribution):
+    corpus.create(connection, index_name, shards=2, distribution=distribution)
     return lambda **values: open_front(index=index_name, **values)
 
 
@@ -151,14 +170,14 @@ def examples(count):
 
 
 @pytest.mark.parametrize("evidence", ["none", "of_other_documents"])
-def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
+def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, endpoints, evidence):
     """Evidence on a document that is never a hit makes the proxy widen each search, and leave its order alone."""
     front, outcomes = sharded(), Counter()
     if evidence != "none":
         front.read("gone")
 
     @examples(150)
-    @given(ENDPOINTS, BODIES, PARAMS, some(1, filter_path=FILTER_PATHS), some(1, from_=["2"], size=["3", "x"]))
+    @given(endpoints, BODIES, PARAMS, some(1, filter_path=FILTER_PATHS), some(1, from_=["2"], size=["3", "x"]))
     def check(endpoint, body, params, filter_path, page):
         direct, proxied, outcome = both(front, *written(front.index, endpoint, body, params | filter_path | page))
         assert proxied == direct
@@ -168,8 +187,8 @@ def test_with_no_evidence_on_the_hits_the_replies_are_equal(sharded, evidence):
     assert outcomes["no_evidence" if evidence == "none" else "reranked"] > outcomes.total() / 4, outcomes
 
 
-@pytest.mark.parametrize("id_field", [None, "_id", "sku"])
-def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
+@pytest.mark.parametrize("id_field", [None, "sku"])
+def test_with_evidence_only_order_and_scores_differ(sharded, endpoints, id_field):
     front, moved = sharded(id_field=id_field), []
     prefix = "s" if id_field == "sku" else "d"
     front.learn(f"{prefix}7")
@@ -177,7 +196,7 @@ def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
         front.read(f"{prefix}{number}")
 
     @examples(30)
-    @given(ENDPOINTS, BODIES, PARAMS, one([4, 4, 7, 25]))
+    @given(endpoints, BODIES, PARAMS, one([4, 4, 7, 25]))
     def check(endpoint, body, params, size):
         theirs, ours = [], []
         for start in [0, *range(size, 13, size), -1]:
@@ -186,9 +205,70 @@ def test_with_evidence_only_order_and_scores_differ(sharded, id_field):
             theirs += take_hits(direct)
             ours += take_hits(proxied)
             assert proxied == direct
-        assert [hit.pop("_score", None) for hit in ours] == [hit.pop("_score", None) for hit in theirs]
-        assert sorted(ours, key=lambda hit: hit.get("_id", "")) == sorted(theirs, key=lambda hit: hit.get("_id", ""))
-        moved.append(ours != theirs)
+        moved.append(differ_only_in_order(ours, theirs))
+
+    check()
+    assert sum(moved) > len(moved) / 4
+
+
+@pytest.fixture
+def well_read(sharded):
+    front = sharded()
+    for number in 2, 5, 8:
+        front.read(f"d{number}")
+    return front
+
+
+def test_paging_by_cursor_finds_what_the_cluster_finds(well_read, endpoints):
+    moved = []
+    tie_breakers = one([["_score", "sku"], [{"_score": "desc"}, {"pages": "desc"}, {"sku": "desc"}]])
+
+    @examples(20)
+    @given(endpoints, QUERIES, SHAPES, tie_breakers, one([4, 7, 12]))
+    def check(endpoint, query, shape, sort, size):
+        theirs, ours, cursor = [], [], {}
+        while cursor is not None:
+            body = shape | {"query": query, "sort": sort, "size": size} | cursor
+            direct, proxied, _ = both(well_read, *written(well_read.index, endpoint, body, {}))
+            theirs += take_hits(direct)
+            ours += (page := take_hits(proxied))
+            for reply in direct, proxied:  # Within the window it is that of the list, as when paging by `from`.
+                reply.get("responses", [reply])[0].get("hits", {}).pop("max_score", None)
+            assert proxied == direct
+            cursor = {"search_after": page[-1]["sort"]} if page and "collapse" not in shape else None
+        if "collapse" not in shape:  # With which the cluster gives a first page, and refuses a cursor.
+            moved.append(differ_only_in_order(ours, theirs))
+
+    check()
+    assert sum(moved) > len(moved) / 4
+
+
+@pytest.mark.needs("knn")
+def test_vector_and_hybrid_searches_find_what_the_cluster_finds(well_read, endpoints, distribution, request):
+    moved, neighbours = [], one([3, 12, 30]).map(lambda k: corpus.nearest(distribution, k))
+    if "hybrid" in distribution.features:
+        pipeline = request.getfixturevalue("normalising")
+        well_read.direct(f"/{well_read.index}/_settings", {"index.search.default_pipeline": pipeline}, "PUT").json()
+        mixed = st.builds(
+            lambda near, text: {"query": {"hybrid": {"queries": [near["query"], text], "pagination_depth": 20}}},
+            neighbours,
+            LEAVES,
+        )
+    else:
+        sized = st.just({"knn": {"field": "vector", "query_vector": [1, 0]}})
+        mixed = st.builds(lambda near, text: near | {"query": text}, neighbours | sized, LEAVES)
+
+    @examples(30)
+    @given(endpoints, neighbours | mixed, SHAPES, one([4, 7, 25]))
+    def check(endpoint, search, shape, size):
+        theirs, ours = [], []
+        for start in range(0, 13, size):
+            body = search | shape | {"from": start, "size": size}
+            direct, proxied, _ = both(well_read, *written(well_read.index, endpoint, body, {}))
+            theirs += take_hits(direct)
+            ours += take_hits(proxied)
+            assert proxied == direct
+        moved.append(differ_only_in_order(ours, theirs))
 
     check()
     assert sum(moved) > len(moved) / 4

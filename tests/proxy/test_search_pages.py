@@ -1,15 +1,18 @@
 """Paging and recall through /_rerank/search."""
 
+import zlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from redis import Redis
 
 import es_setup
 from reranker.core.events import Search
 from reranker.core.history import History
 from reranker.ranking.paging import following, seen_through
-from reranker.service.search import paging
+from reranker.service.search import page_plan
 from tests.worker import crowd, reading
 
 MATCHING = [f"d{number}" for number in range(30)]
@@ -41,7 +44,7 @@ def on_cluster(start, cluster_url, connection, index_name):
     connection.call("DELETE", f"/_scripts/{index_name}")
 
 
-@pytest.fixture(params=["embedded", "on_cluster"])
+@pytest.fixture(params=["embedded", pytest.param("on_cluster", marks=pytest.mark.needs("templates"))])
 def either(request):
     return request.getfixturevalue(request.param)
 
@@ -105,9 +108,12 @@ def test_a_later_page_says_when_its_pin_has_gone(start, own_redis):
     worker.stores.engine.index(DOCUMENTS)
     worker.report(*reading("ana", "d5"))
     assert "pin" not in page(worker)
-    [key] = own_redis.client.keys("*pin:*")
-    assert own_redis.client.ttl(key) > 0
-    own_redis.client.delete(key)
+    keys = own_redis.client.keys("*pin:*")
+    assert all(own_redis.client.ttl(key) > 0 for key in keys)
+    stored = b"".join(key.encode() + zlib.decompress(Redis.from_url(own_redis.url).get(key)) for key in keys)
+    assert b"d5" in stored
+    assert not any(word in stored for word in (b"\xa3ana", b"parental"))
+    own_redis.client.delete(*keys)
     assert (page(worker, 4)["pin"], page(worker, 8).get("pin")) == ("expired", None)
     own_redis.stop()
     lost = page(worker, 4)
@@ -131,7 +137,7 @@ def test_unlogged_pages_hold_their_order_and_leave_no_trace(embedded):
 
 
 def test_what_colleagues_found_useful_is_recalled_through_the_filters(either, monkeypatch):
-    monkeypatch.setattr(paging, "RECALL_CANDIDATES", 3)
+    monkeypatch.setattr(page_plan, "RECALL_CANDIDATES", 3)
     either.report(*crowd("baby"), *crowd("secret"))
     either.train()
     pages = [page(either, start, filter=STAFF) for start in range(0, 36, 4)]
@@ -148,7 +154,7 @@ def test_recall_adds_no_more_than_a_logged_search_can_hold(embedded, monkeypatch
     embedded.report(*crowd("baby"))
     embedded.train()
     for most, total in (11, 31), (10, 30):
-        monkeypatch.setattr(paging, "MAX_HITS", most)
+        monkeypatch.setattr(page_plan, "MAX_HITS", most)
         assert page(embedded)["total"] == total
 
 
@@ -175,3 +181,47 @@ def test_a_retrain_while_the_engine_is_answering_costs_no_order(embedded, monkey
 
     monkeypatch.setattr(embedded.stores.engine, "search", overtaken)
     assert ids(page(embedded))[0] == "d7"
+
+
+def test_a_search_id_continues_its_list_from_any_page(either):
+    first = page(either)
+    same = {"search_id": first["search_id"]}
+    either.report(*reading("ana", "d2"), *reading("ana", "d6", 1), *crowd("d9"))
+    either.train()
+    assert ids(page(either))[:2] != ids(first)[:2]
+    pages = [page(either, start, **same) for start in (4, 0, 4, *range(8, 32, 4))]
+    assert ids(*pages[1:]) == MATCHING
+    assert {(each["search_id"], each.get("pin")) for each in pages} == {(first["search_id"], None)}
+    assert len(logged(either)) == 2
+
+
+def test_the_id_of_another_persons_list_or_a_lost_one_gets_a_new_list_and_is_told_so(embedded):
+    embedded.report(*reading("ana", "d5"))
+    hers = page(embedded)["search_id"]
+    for id in hers, "lost":
+        his = page(embedded, user="bo", search_id=id)
+        assert (ids(his), his["pin"]) == (MATCHING[:4], "expired")
+        assert his["search_id"] != id
+
+
+@pytest.mark.parametrize("signals", [{"dwell": 60}, {"rating": 1}])
+def test_without_an_id_coming_back_from_a_hit_moves_none_to_another_page(embedded, signals):
+    first, second = page(embedded), page(embedded, 4)
+    embedded.report(*reading("ana", "d2", **signals))
+    again = page(embedded)
+    assert ids(again).index("d2") == (0 if "dwell" in signals else 3)
+    assert sorted(ids(again)) == sorted(ids(first))
+    assert ids(page(embedded, 4)) == ids(second)
+
+
+def test_a_repeated_search_is_new_after_a_visit_off_its_first_page_or_a_change_of_the_index(embedded):
+    page(embedded)
+    embedded.report(*reading("ana", "d2"), *reading("ana", "d7", 1))
+    assert sorted(ids(page(embedded))[:2]) == ["d2", "d7"]
+    embedded.stores.engine.index([{"id": "new", "title": "Parental leave", "body": "leave"}])
+    assert "new" in ids(page(embedded))
+
+
+def test_groups_reach_the_log(embedded):
+    page(embedded, groups=["legal"])
+    assert logged(embedded)[0].groups == ["legal"]

@@ -1,12 +1,14 @@
 """Searches through the proxy, on a real cluster."""
 
 import json
+import re
 from urllib.parse import urlencode
 
 import pytest
 
 from reranker.cluster.connection import Reply
-from reranker.web.proxy import exchange
+from reranker.core.outcomes import UNRANKED
+from reranker.proxy import fetch_hints, fetching
 from tests.engines.library import AWKWARD
 from tests.proxy import corpus
 from tests.proxy.corpus import HIGHLIGHT, LEAVE, MATCHING, WINDOW, ids, ndjson
@@ -93,16 +95,17 @@ def test_of_a_search_and_its_facets_one_is_reranked_and_logged(front):
     assert [search.id for search in front.logged()] == [found["reranker"]["search_id"]]
 
 
+@pytest.mark.needs("templates")
 def test_stored_templates_take_their_context_from_params(front, connection, index_name):
     connection.call("PUT", f"/_scripts/{index_name}", {"script": {"lang": "mustache", "source": TEMPLATE}})
     front.read("d5")
-    asked = {"id": index_name, "params": {"text": "leave", "user_id": "ana", "task_id": "hiring"}}
+    asked = {"id": index_name, "params": {"text": "leave", "user_id": "ana", "task_id": "hiring", "groups": ["hr"]}}
     first = front.proxied(f"/{front.index}/_search/template", asked, "GET", user="").json
     asked["params"]["from"] = 4
     [second] = front.proxied(f"/{front.index}/_msearch/template", ndjson({}, asked), user="").json["responses"]
     connection.call("DELETE", f"/_scripts/{index_name}")
     assert ids(first, second) == ["d5", "d0", "d1", "d2", "d3", "d4", "d6", "d7"]
-    assert [(search.user, search.task) for search in front.logged()] == [("ana", "hiring")]
+    assert [(search.user, search.task, search.groups) for search in front.logged()] == [("ana", "hiring", ["hr"])]
 
 
 def test_a_search_in_the_url_is_reranked(front):
@@ -115,6 +118,7 @@ def test_a_search_in_the_url_is_reranked(front):
         assert ids(response.json) == ["d5", "d0"]
 
 
+@pytest.mark.needs("templates")
 def test_awkward_text_stays_text(front):
     text = f"leave {AWKWARD}"
     front.read("d5", query=text)
@@ -215,33 +219,29 @@ def test_the_roll_out_reaches_only_those_it_is_for(front):
 
 def test_only_the_page_is_highlighted_or_fetched_whole_if_hits_are_heavy(front, monkeypatch):
     front.read("d5")
-    monkeypatch.setattr(exchange, "HEAVY_HIT_BYTES", 50)
+    monkeypatch.setattr(fetch_hints, "LARGE_HIT_BYTES", 50)
     assert all(hit["highlight"] for hit in front.search(highlight=HIGHLIGHT)["hits"]["hits"])
     assert [(body["size"], "highlight" in body) for body in front.bodies()] == [(WINDOW, False), (5, True)]
     assert all(hit["_source"] for hit in front.search()["hits"]["hits"])
     assert [body.get("_source") for body in front.bodies()] == [False, None]
 
 
-@pytest.mark.parametrize(
-    ("id_field", "doc", "requests"),
-    [("_id", "d5", 2), ("sku", "s5", 2), ("body", "leave leave leave " + "word " * 5, 1)],
-)
-def test_the_window_is_read_from_doc_values_where_the_id_field_has_them(open_front, id_field, doc, requests):
+@pytest.mark.parametrize(("id_field", "doc"), [("_id", "d5"), ("sku", "s5"), ("body", "leave " * 3 + "word " * 5)])
+def test_hits_are_known_by_the_id_field_even_if_the_search_hides_it(open_front, id_field, doc):
     front = open_front(id_field=id_field)
     front.read(doc)
     assert ids(front.search(_source=False))[0] == "d5"
-    assert front.bodies()[0]["docvalue_fields"] == [id_field]
     assert ids(front.search())[0] == "d5"
-    assert len(front.bodies()) == requests
 
 
-def test_a_window_that_the_index_forbids_costs_only_the_order(open_front, connection, index_name):
+def test_where_the_index_forbids_the_window_hits_move_within_their_pages(open_front, connection, index_name):
     corpus.create(connection, index_name)
     connection.call("PUT", f"/{index_name}/_settings", {"max_result_window": 8})
     front = open_front(index=index_name)
     front.read("d5")
     pages = [front.search(), front.search(4)]
-    assert (ids(*pages), pages[1]["reranker"]["reason"]) == (MATCHING[:8], "window_refused")
+    assert ids(*pages) == [*MATCHING[:4], "d5", "d4", "d6", "d7"]
+    assert all(page["reranker"]["within_page"] and "pin" not in page["reranker"] for page in pages)
 
 
 def test_partial_results_are_reranked_and_stay_marked(front, connection, index_name):
@@ -256,7 +256,7 @@ def test_a_fault_of_ours_or_a_lost_redis_ends_in_the_clusters_answer(open_front,
     front = open_front(redis_url=own_redis.url, cache_timeout=2)
     front.read("d5")
     with monkeypatch.context() as broken:
-        broken.setattr(exchange, "overlaid", lambda *_: 1 / 0)
+        broken.setattr(fetching, "arrange", lambda *_: 1 / 0)
         response = front.proxied(f"/{front.index}/_search", {"query": LEAVE})
     assert ids(response.json) == MATCHING[:10]
     assert 'desc="proxy_fault"' in response.headers["Server-Timing"]
@@ -284,3 +284,32 @@ def test_experts_are_named_and_filter_path_can_ask_for_our_member(front):
     assert [expert["user"] for expert in front.search()["reranker"]["experts"]] == ["p0"]
     reply = front.proxied(f"/{front.index}/_search?filter_path=reranker.reranked,**.sku", {"query": LEAVE, "size": 1})
     assert reply.json == {"hits": {"hits": [{"_source": {"sku": "s5"}}]}, "reranker": {"reranked": True}}
+
+
+def test_groups_and_an_anonymous_client_come_from_headers(front):
+    front.search(user="", headers={"X-Reranker-Groups": "legal, hr", "X-Reranker-Client": "tab-7"})
+    assert [(search.groups, search.client) for search in front.logged()] == [(["legal", "hr"], "tab-7")]
+
+
+def test_a_search_id_returns_to_a_lists_first_page(front):
+    front.read("d5")
+    first = front.search()
+    front.read("d8", minutes=1)
+    assert "d8" in ids(front.search())
+    again = front.search(headers={"X-Reranker-Search-Id": first["reranker"]["search_id"]})
+    assert (ids(again), again["reranker"]["search_id"]) == (ids(first), first["reranker"]["search_id"])
+
+
+def test_each_search_that_passes_through_is_counted_with_its_reason(front):
+    front.read("d5")
+    by_pages = {"query": LEAVE, "sort": "pages"}
+    front.proxied(f"/{front.index}/_msearch", ndjson({}, {"query": LEAVE}, {}, FACET, {}, by_pages))
+    front.proxied(f"/{front.index}/_msearch", ndjson({}, FACET, {}, by_pages))
+    front.proxied(f"/{front.index}/_search", {"query": {"match_all": {}}})
+    front.proxied(f"/{front.index}/_async_search", {"query": LEAVE, "size": -1})
+    front.proxied("/test-absent/_search", {"query": LEAVE})
+    metrics = front.worker.client.get("/_rerank/metrics").text
+    counts = dict(re.findall(r'reranker_searches_total{outcome="(\w+)",synthetic="false"} (\d+)', metrics))
+    once = dict.fromkeys(["no_query_text", "unsupported", "cluster_error"], "1")
+    assert counts == {"reranked": "1", "no_page": "2", "sorted": "2"} | once
+    assert counts.keys() - UNRANKED.keys() == {"reranked"}

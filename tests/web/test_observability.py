@@ -40,7 +40,7 @@ def test_metrics_are_summed_over_workers_even_those_that_have_ended(start):
 def test_no_count_is_lost_between_threads(tmp_path):
     metrics = Metrics(tmp_path)
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda _: [metrics.count("r", 200, None, False, 0.001) for _ in range(5_000)], range(8)))
+        list(threads.map(lambda _: [metrics.count("r", 200, (), False, 0.001) for _ in range(5_000)], range(8)))
     assert metrics.traffic().routes[0].requests == 40_000
 
 
@@ -48,7 +48,7 @@ def test_quantiles_lie_in_the_right_buckets(tmp_path):
     metrics = Metrics(tmp_path)
     for status, seconds, count in (200, 0.0007, 90), (404, 0.03, 8), (503, 2.0, 2):
         for _ in range(count):
-            metrics.count("r", status, None, False, seconds)
+            metrics.count("r", status, (), False, seconds)
     (route,) = metrics.traffic().routes
     assert (route.requests, route.refused, route.failed) == (100, 8, 2)
     assert 0.5 < route.p50_ms <= 1 < 25 < route.p95_ms <= 50 < 1_000 < route.p99_ms <= 2_500

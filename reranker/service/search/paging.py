@@ -1,45 +1,32 @@
-"""One page of a search, for whoever does the fetching.
+"""One page of a search, for whoever does the fetching: `plan` it, fetch, `arrange` the hits, and `finish`.
 
-The first page ranks afresh and pins its order. A later page fetches the window again, with the caller's rights of
+A new search ranks afresh and pins its order. Any other page fetches the window again, with the caller's rights of
 that moment, and lays it out as the pin says. Hits past the window keep the engine's order.
 """
 
 import logging
-from collections.abc import Collection, Sequence
-from typing import Literal
+from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
-from reranker.core.documents import Hit, split_key
+from reranker.core.documents import Hit
 from reranker.core.errors import RerankerError
 from reranker.core.events import MAX_HITS
 from reranker.ranking.experts import Expert
 from reranker.ranking.hits import rearranged
 from reranker.ranking.paging import following, seen_through
 from reranker.ranking.ranker import RankRequest
-from reranker.ranking.recall import useful_documents
-from reranker.service.feedback.recording import Recorder
-from reranker.service.search.pins import Pin, decode_pin, pin_key, save_pin
-from reranker.service.search.reading import Reader, View
-from reranker.service.search.reranking import Options, Outcome, Reranking
+from reranker.service.search.page_plan import PagePlan, PageRequest, PinFault, planned
+from reranker.service.search.pins import Pin, fingerprint, pin_key, save_pin
+from reranker.service.search.reading import Reader
+from reranker.service.search.reranking import Outcome, Reranking
 from reranker.service.stores import Stores
 
-RECALL_CANDIDATES, RECALLED = 30, 10  # Most candidates turn out to match the text anyway.
+MAX_RECALLED = 10
 
 log = logging.getLogger(__name__)
-
-
-class PageRequest(msgspec.Struct, frozen=True, kw_only=True):
-    query: str
-    user: str | None
-    task: str | None
-    options: Options
-    start: int
-    size: int
-    identity: object  # The credentials, and all else that decides which hits there are and in what order.
-    collections: Collection[str] | None = None  # Those that the hits can come from, if that is known.
-    recall: bool = False
 
 
 class Verdict(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -48,174 +35,155 @@ class Verdict(msgspec.Struct, kw_only=True, omit_defaults=True):
     search_id: str | None
     reranked: bool
     reason: str | None = None
-    # Given when this page may repeat or skip hits of the search's other pages.
-    pin: Literal["expired", "unavailable"] | None = None
+    within_page: bool = False  # The search could not be widened, so its hits moved only within their page.
+    pin: PinFault | None = None  # Given when this page may repeat or skip hits of the search's other pages.
     task: str | None
     experts: Sequence[Expert]
     experts_reason: str | None = None
 
 
+class ArrangedPage(msgspec.Struct, frozen=True):
+    """A page that is ready to serve. Nothing has been logged or pinned yet."""
+
+    plan: PagePlan
+    hits: list[Hit]  # Some of the very hits that were fetched, with our scores and members.
+    ranked: RankRequest
+    outcome: Outcome
+    reason: str | None
+    recalled: Sequence[str]
+
+
 class Paging:
-    def __init__(self, stores: Stores, reader: Reader, reranking: Reranking, recorder: Recorder) -> None:
-        self.stores, self.reader, self.reranking, self.recorder = stores, reader, reranking, recorder
+    def __init__(self, stores: Stores, reader: Reader, reranking: Reranking) -> None:
+        self._stores, self._reader, self._reranking = stores, reader, reranking
 
-    def turn(self, request: PageRequest) -> "Turn":
-        return Turn(self, request)
-
-
-class Turn:
-    """Fetch the hits of `span` and the documents of `also`, `arrange` them, and `finish` if the page is served."""
-
-    def __init__(self, paging: Paging, request: PageRequest) -> None:
-        self._paging, self._request, self._window = paging, request, paging.stores.settings.window
-        self._keys_of = paging.stores.engine.keys
-        options = request.options
-        self._key = pin_key(
-            request.identity, request.query, request.user, request.task, options.method, options.log, options.synthetic
-        )
-        self._ask = RankRequest(request.query, [], [], request.user, request.task)
-        self._outcome = Outcome((), task=request.task)
-        self._view: View | None = None
-        self._pin: Pin | None = None
-        self._pin_fault: Literal["expired", "unavailable"] | None = None
-        self._page: list[str] = []
-        self._recalled: list[str] = []
-        self.finished = False
-        self.also: Sequence[str] = ()
-        self.reason: str | None = None  # Why the page is in the engine's order, as far as is known yet.
+    def plan(self, request: PageRequest) -> PagePlan:
+        """Never fails: without the cache, the plan is for the engine's order."""
+        window = self._stores.settings.window
+        start = window if request.cursor else request.start  # A cursor that no pin knows is past the window.
+        plan = PagePlan(request=request, list_key=request.list_key(), window=window, start=start)
+        key = pin_key(plan.list_key, request.search_id)
         try:
-            self._plan(paging.reader.view(self._ask, options.synthetic, [self._key] if request.start else []))
+            view = self._reader.view(self._rank_request(request, []), request.options.synthetic, [key])
+            return planned(plan, view, view.values[0])
         except RerankerError:
-            self.give_up("mode_off" if paging.reader.state.mode == "off" else "cache_unavailable")
+            return plan.in_engine_order("mode_off" if self._reader.state.mode == "off" else "cache_unavailable")
         except Exception:
             log.exception("Planning a page failed, so the engine's order was returned")
-            self.give_up("ranking_fault")
+            return plan.in_engine_order("ranking_fault")
 
-    @property
-    def span(self) -> range:
-        """The engine's ranks to fetch. Past the window, each recalled document has pushed the hits along by one."""
-        start, end = self._request.start, self._request.start + self._request.size
-        if self.reason:
-            return range(start - len(self.also), end)
-        return range(max(self._window, end))
+    def arrange(self, plan: PagePlan, hits: Sequence[Hit], also: Sequence[Hit] = ()) -> ArrangedPage:
+        """The page, from the hits of the plan's `span` and the documents of its `also`."""
+        request, also = plan.request, also[:MAX_RECALLED]
+        recalled = self._stores.engine.keys(also)
+        if plan.reason:
+            page = list(hits[len(plan.also) - len(also) :][: request.size])
+            ranked = self._rank_request(request, page[: plan.window])
+            generation = plan.view.generation.id if plan.view else None
+            outcome = Outcome(range(len(ranked.docs)), task=request.task, generation=generation)
+            return ArrangedPage(plan, page, ranked, outcome, plan.reason, recalled)
 
-    @property
-    def recalled(self) -> int:
-        return len(self._recalled)
-
-    def give_up(self, reason: str) -> None:
-        """Settle for the engine's order, and so for fetching just the page."""
-        self.reason, self.also = reason, ()
-        strays = self._request.start and not (self._pin and self._pin.reason)
-        if reason == "cache_unavailable" or (strays and reason != "mode_off"):
-            self._pin_fault = "unavailable"
-
-    def arrange(self, hits: Sequence[Hit], also: Sequence[Hit] = ()) -> list[Hit]:
-        """The page: some of these very hits, with their scores dealt out again and our members added."""
-        request, first = self._request, self.span.start
-        also = also[:RECALLED]
-        if self.reason:
-            listed, first = list(hits), first + len(also)
+        first = plan.span.start
+        window, rest = hits[: plan.window - first], hits[plan.window - first :]
+        for hit in also:  # It starts level with the window's last hit. Its evidence must do the rest.
+            hit["_score"] = window[-1].get("_score") if window else 1.0
+        candidates = [*window, *also]
+        ranked = self._rank_request(request, candidates, len(also))
+        outcome = self._reranking.rank(ranked, request.options, plan.view)  # Even if pinned, for the experts.
+        reason = None if plan.pin else outcome.reason
+        if reason:
+            listed, recalled = list(window), []
         else:
-            listed = self._reordered(hits[: self._window], also)
-            also = also if len(listed) > len(hits[: self._window]) else ()
-            listed += hits[self._window :]
-        page = listed[request.start - first :][: request.size]
-        self._page, self._recalled = self._keys_of(page), self._keys_of(also)
-        if self.reason:
-            scores = [hit.get("_score") for hit in page[: self._window]]
-            self._ask = replace(self._ask, docs=self._page[: self._window], scores=scores)
-            self._outcome = Outcome(range(len(scores)), task=request.task, generation=self._outcome.generation)
-        return page
+            if (order := _order(plan, ranked.docs, outcome.order)) != outcome.order:
+                outcome = replace(outcome, order=order, teams=())
+            listed = rearranged(candidates, order) if outcome.reason else outcome.apply(candidates)
+        page = [*listed, *rest][plan.start - first :][: request.size]
+        return ArrangedPage(plan, page, ranked, outcome, reason, recalled)
 
-    def finish(self) -> Verdict:
-        """Log what was shown, and pin the order."""
-        search_id, self.finished = None, True
-        if self.reason != "mode_off":
-            pin = self._extended(self._pin) if self._pin else self._first_pin()
+    def finish(self, page: ArrangedPage, cursors: Sequence[str] = ()) -> Verdict:
+        """Log what was shown, and pin the order. `cursors` are those of the span's hits, in the engine's order."""
+        plan, search_id, pin_fault = page.plan, None, page.plan.pin_fault
+        if page.reason != "mode_off":
+            pin = self._extended(plan.pin, page) if plan.pin else self._first_pin(page)
+            if cursors and not page.reason:
+                pin = replace(pin, cursors=_positions(plan, cursors, pin))
             search_id = pin.search_id
             # A first sight of a page past the window says nothing of how the window is to be ordered.
-            if self._pin_fault != "unavailable" and (self._pin or self.reason != "beyond_window"):
-                self._save(pin)
+            if pin_fault != "unavailable" and (plan.pin or page.reason != "beyond_window"):
+                try:
+                    save_pin(self._stores.cache, plan.list_key, pin)
+                except RerankerError:
+                    pin_fault = pin_fault if plan.pin else "unavailable"
         return Verdict(
             search_id=search_id,
-            reranked=not self.reason,
-            reason=self.reason,
-            pin=self._pin_fault,
-            task=self._outcome.task,
-            experts=self._outcome.experts,
-            experts_reason=self._outcome.experts_reason,
+            reranked=not page.reason,
+            reason=page.reason,
+            within_page=plan.within_page and not page.reason,
+            pin=pin_fault,
+            task=page.outcome.task,
+            experts=page.outcome.experts,
+            experts_reason=page.outcome.experts_reason,
         )
 
-    def abandon(self, reason: str) -> None:
-        """The page is being served in the engine's order without us. If it is the first, the rest must follow it."""
-        if not self._request.start and self.reason != "mode_off":
-            self._save(Pin(None, reason, ()))
+    def abandon(self, plan: PagePlan, reason: str) -> None:
+        """The page is being served in the engine's order without us. If it starts a list, the rest must follow it."""
+        if not plan.request.continues and plan.reason != "mode_off":
+            with suppress(RerankerError):
+                save_pin(self._stores.cache, plan.list_key, Pin(None, reason, ()))
 
-    def _plan(self, view: View) -> None:
-        request, mode = self._request, view.state.mode_for(self._request.user)
-        self._view, self._outcome.generation = view, view.generation.id
-        if mode == "off":
-            self.reason = "mode_off"
-            return
-        if request.start:
-            pin = decode_pin(view.values[0]) if view.values[0] else None
-            # An operator who turns our order off means at once.
-            self._pin = pin if pin and (pin.reason or mode == "on") else None
-            self._pin_fault = None if self._pin else "expired"
-        if self._pin:
-            self.reason, self.also = self._pin.reason, self._pin.recalled
-        elif mode == "shadow":
-            self.reason = "mode_shadow"
-        elif not _has_evidence(view, request.collections):
-            self.reason = "no_evidence"
-        elif request.recall:
-            terms = view.generation.ranker.terms(request.query)
-            room = min(RECALL_CANDIDATES, MAX_HITS - self._window)  # A logged search can hold no more.
-            self.also = useful_documents(terms, view.generation.read)[:room]
-        if not self.reason and request.start >= self._window + len(self.also):
-            self.reason = "beyond_window"
+    def _rank_request(self, request: PageRequest, hits: Sequence[Hit], recalled: int = 0) -> RankRequest:
+        docs, scores = self._stores.engine.keys(hits), [hit.get("_score") for hit in hits]
+        return RankRequest(
+            request.query, docs, scores, request.user, request.task, groups=request.groups, recalled=recalled
+        )
 
-    def _reordered(self, window: Sequence[Hit], also: Sequence[Hit]) -> list[Hit]:
-        """A recalled document starts level with the window's last hit. Its evidence must do the rest."""
-        for hit in also:
-            hit["_score"] = window[-1].get("_score") if window else 1.0
-        hits = [*window, *also]
-        scores = [hit.get("_score") for hit in hits]
-        self._ask = replace(self._ask, docs=self._keys_of(hits), scores=scores, recalled=len(also))
-        self._outcome = outcome = self._paging.reranking.rank(self._ask, self._request.options, self._view)
-        if self._pin:  # Ranked all the same, for the explanations and the experts.
-            outcome.order = following(self._pin.order, self._ask.docs)
-            return rearranged(hits, outcome.order) if outcome.reason else outcome.apply(hits)
-        self.reason = outcome.reason
-        if outcome.reason:
-            self.also = ()
-            return list(window)
-        return outcome.apply(hits)
+    def _first_pin(self, page: ArrangedPage) -> Pin:
+        plan, docs = page.plan, page.ranked.docs
+        shown = plan.start + plan.request.size
+        search_id = self._reranking.log(page.ranked, plan.request.options, page.outcome, shown)
+        order = [docs[hit] for hit in page.outcome.order]
+        return Pin(search_id, page.reason, order, page.recalled, plan.within_page, basis=_basis(plan, docs))
 
-    def _first_pin(self) -> Pin:
-        request, ask, outcome = self._request, self._ask, self._outcome
-        search_id = self._paging.reranking.log(ask, request.options, outcome, request.start + request.size)
-        return Pin(search_id, self.reason, [ask.docs[hit] for hit in outcome.order], self._recalled)
-
-    def _extended(self, pin: Pin) -> Pin:
-        """Report the search again with a longer `shown`. Reports of one search merge, and the longest list stands."""
-        shown = seen_through(pin.order, self._page)[:MAX_HITS]
-        self._paging.reranking.log_page(pin.search_id, shown)
+    def _extended(self, pin: Pin, page: ArrangedPage) -> Pin:
+        shown = seen_through(pin.order, self._stores.engine.keys(page.hits))[:MAX_HITS]
+        self._reranking.log_page(pin.search_id, shown)
         return replace(pin, order=shown) if len(shown) > len(pin.order) else pin
 
-    def _save(self, pin: Pin) -> None:
-        try:
-            save_pin(self._paging.stores.cache, self._key, pin)
-        except RerankerError:
-            if not self._pin:
-                self._pin_fault = "unavailable"
+
+def _order(plan: PagePlan, docs: Sequence[str], afresh: Sequence[int]) -> Sequence[int]:
+    """The order to serve, given the one that the ranker would choose now."""
+    if plan.pin:
+        unseen = [docs[hit] for hit in afresh] if plan.within_page else []
+        return following([*plan.pin.order, *unseen], docs)
+    if plan.previous and _is_return(plan, plan.previous, docs, afresh):
+        pinned, size = following(plan.previous.order, docs), plan.request.size
+        first_page = set(pinned[:size])
+        return [hit for hit in afresh if hit in first_page] + pinned[size:]
+    return afresh
 
 
-def _has_evidence(view: View, collections: Collection[str] | None) -> bool:
-    if view.knows_nothing:
-        return False
-    if collections is None or view.asker.activity.profiles:
-        return True
-    learned = view.generation.ranker.model.collections
-    return any(name in learned for name in collections) or any(split_key(d)[0] in collections for d in view.asker.fresh)
+def _is_return(plan: PagePlan, previous: Pin, docs: Sequence[str], afresh: Sequence[int]) -> bool:
+    """Whether all that has happened since the same search was last made is that its person read its first page.
+
+    A front end that sends no search id asks for the first page again in just this way, on Back or on a reload. So
+    what was read may rise, but no hit changes pages.
+    """
+    size, read = plan.request.size, plan.view.asker.fresh.keys() if plan.view else set()
+    shown = set(previous.order[:size])
+    newcomers = {docs[hit] for hit in afresh[:size]} - shown
+    return previous.basis == _basis(plan, docs) and not read.isdisjoint(shown) and read.isdisjoint(newcomers)
+
+
+def _basis(plan: PagePlan, docs: Sequence[str]) -> str:
+    view, size = plan.view, plan.request.size
+    if not (view and plan.request.user) or plan.reason == "mode_shadow":
+        return ""
+    return fingerprint(view.generation.id, view.asker.activity.profiles, size, docs[:size])
+
+
+def _positions(plan: PagePlan, cursors: Sequence[str], pin: Pin) -> dict[str, int]:
+    """Where to go on from each cursor. Hits that tie share one, so the page's last decides what its own means."""
+    first = plan.span.start
+    positions = {cursor: position for position, cursor in enumerate(cursors[: plan.window - first], first + 1)}
+    served = cursors[: plan.start + plan.request.size - first]
+    return {**positions, **pin.cursors, served[-1]: first + len(served)}

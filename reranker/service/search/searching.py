@@ -1,5 +1,6 @@
 """Search, rerank, and return one page, in an order that holds from page to page."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import asdict, replace
@@ -11,7 +12,8 @@ from reranker.ranking.hits import additions, count_pinned
 from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.recording import Recorder
 from reranker.service.search.experts import People
-from reranker.service.search.paging import PageRequest, Paging, Verdict
+from reranker.service.search.page_plan import PageRequest
+from reranker.service.search.paging import Paging, Verdict
 from reranker.service.search.reading import Reader
 from reranker.service.search.reranking import Options, Reranking
 from reranker.service.stores import Stores
@@ -26,22 +28,44 @@ class Page(Verdict, kw_only=True):
 class Searching:
     def __init__(self, stores: Stores, reader: Reader, reranking: Reranking, recorder: Recorder) -> None:
         self._stores, self._reader, self._reranking = stores, reader, reranking
-        self.paging = Paging(stores, reader, reranking, recorder)
+        self.paging = Paging(stores, reader, reranking)
 
-    def search(self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access) -> Page:
+    def search(
+        self,
+        search: TextSearch,
+        user: str | None,
+        task: str | None,
+        options: Options,
+        access: Access,
+        groups: Sequence[str] = (),
+        search_id: str | None = None,
+    ) -> Page:
+        """With the `search_id` of an earlier page, any page continues that list, and nothing is ranked afresh."""
         if search.sort != "relevance":
             matches = self._matches(search, access)
             verdict = Verdict(search_id=None, reranked=False, reason="sorted", task=task, experts=())
             return Page(**asdict(verdict), total=matches.total, partial=matches.partial, hits=matches.hits)
-        turn = self.paging.turn(self._page_request(search, user, task, options, access))
-        span = turn.span
-        skim = len(span) > 2 * search.size
-        matches = self._matches(replace(search, start=span.start, size=len(span), also=turn.also, skim=skim), access)
-        hits, partial = turn.arrange(matches.hits, matches.also), matches.partial
-        if skim:
-            hits, whole = self._completed(search, hits, access)
-            partial |= not whole
-        return Page(**asdict(turn.finish()), total=matches.total + turn.recalled, partial=partial, hits=hits)
+        request = PageRequest(
+            query=search.query,
+            user=user,
+            task=task,
+            groups=groups,
+            options=options if search.size else replace(options, log=False),  # A count shows nobody anything.
+            start=search.start,
+            size=search.size,
+            search_id=search_id,
+            identity=(replace(search, start=0, size=0), dict(access.credentials), access.filter),
+            collections=self._stores.engine.collections(search.index or self._stores.settings.index),
+            recall=True,
+        )
+        plan = self.paging.plan(request)
+        span, ids_only = plan.span, len(plan.span) > 2 * search.size
+        window = replace(search, start=span.start, size=len(span), also=plan.also, skim=ids_only)
+        matches = self._matches(window, access)
+        page = self.paging.arrange(plan, matches.hits, matches.also)
+        hits = self._completed(search, page.hits, access) if ids_only else page.hits
+        total, partial = matches.total + len(page.recalled), matches.partial or len(hits) < len(page.hits)
+        return Page(**asdict(self.paging.finish(page)), total=total, partial=partial, hits=hits)
 
     def experts(
         self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
@@ -62,21 +86,6 @@ class Searching:
                 )
         return People(experts=(), tasks=())
 
-    def _page_request(
-        self, search: TextSearch, user: str | None, task: str | None, options: Options, access: Access
-    ) -> PageRequest:
-        return PageRequest(
-            query=search.query,
-            user=user,
-            task=task,
-            options=options if search.size else replace(options, log=False),  # A count shows nobody anything.
-            start=search.start,
-            size=search.size,
-            identity=(replace(search, start=0, size=0), dict(access.credentials), access.filter),
-            collections=self._stores.engine.collections(search.index or self._stores.settings.index),
-            recall=True,
-        )
-
     def _matches(self, search: TextSearch, access: Access) -> Matches:
         matches = self._stores.engine.search(search, access)
         for rank, hit in enumerate(matches.hits, start=search.start + 1):
@@ -85,9 +94,8 @@ class Searching:
             hit["_engine_rank"] = None
         return matches
 
-    def _completed(self, search: TextSearch, page: list[Hit], access: Access) -> tuple[list[Hit], bool]:
-        """The page with its sources and highlights, less any hit that has gone meanwhile, and whether none has."""
+    def _completed(self, search: TextSearch, page: list[Hit], access: Access) -> list[Hit]:
+        """The page with its sources and highlights, less any hit that has gone meanwhile."""
         wholes = iter(self._stores.engine.complete(search, [hit for hit in page if hit["_engine_rank"]], access))
         paired = [(hit, next(wholes) if hit["_engine_rank"] else hit) for hit in page]
-        hits = [whole | additions(hit) for hit, whole in paired if whole]
-        return hits, len(hits) == len(page)
+        return [whole | additions(hit) for hit, whole in paired if whole]

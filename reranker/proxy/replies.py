@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypedDict, cast
+from zlib import crc32
 
 import msgspec
 from msgspec import Raw
 
 from reranker.core.documents import Hit
-from reranker.ranking.hits import additions
 from reranker.service.search.paging import Verdict
 
 
@@ -17,6 +17,8 @@ class _Head(TypedDict, total=False):
     _id: str
     _score: float | None
     _routing: str
+    _rank: int
+    sort: Raw
 
 
 class _HeadWithFields(_Head, total=False):
@@ -24,15 +26,12 @@ class _HeadWithFields(_Head, total=False):
     fields: Any
 
 
-class _Shards(msgspec.Struct):
-    failed: int = 0
-
-
-_members = msgspec.json.Decoder(dict[str, Raw]).decode
+decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
+encode = msgspec.json.Encoder().encode
 _items = msgspec.json.Decoder(list[Raw]).decode
 _heads = msgspec.json.Decoder(list[_Head]).decode
 _heads_with_fields = msgspec.json.Decoder(list[_HeadWithFields]).decode
-encode = msgspec.json.Encoder().encode
+_sort_values = msgspec.json.Decoder(list[float | str | bool | None]).decode
 
 
 class Answer:
@@ -40,29 +39,15 @@ class Answer:
         self.status, self.body = status, body
 
     def heads(self, with_fields: bool) -> list[Hit]:
-        """Enough of each hit to tell its key and score, and its `place` in this answer."""
+        """Enough of each hit to tell its key, its score and its cursor, and its `place` in this answer."""
         heads = cast(list[Hit], (_heads_with_fields if with_fields else _heads)(self._hits.get("hits", b"[]")))
         for place, head in enumerate(heads):
             head["place"] = place
         return heads
 
-    def named_heads(self, field: str) -> list[Hit] | None:
-        """The heads of hits that came with a doc value in place of their `_id`. None if any has no such value."""
-        heads = self.heads(with_fields=True)
-        try:
-            for head in heads:
-                head["_id"] = head.get("_id") or head["fields"][field][0]
-        except KeyError:
-            return None
-        return heads
-
     def hits(self, places: Iterable[int]) -> list[Hit]:
         items = _items(self._hits.get("hits", b"[]"))
-        return [_members(items[place]) for place in places]
-
-    @property
-    def lost_shards(self) -> bool:
-        return msgspec.json.decode(self._members.get("_shards", b"{}"), type=_Shards).failed > 0
+        return [decode_members(items[place]) for place in places]
 
     @property
     def took(self) -> int:
@@ -79,19 +64,16 @@ class Answer:
 
     @cached_property
     def _members(self) -> dict[str, Raw]:
-        return _members(self.body)
+        return decode_members(self.body)
 
     @cached_property
     def _hits(self) -> dict[str, Raw]:
-        return _members(self._members.get("hits", b"{}"))
+        return decode_members(self._members.get("hits", b"{}"))
 
 
-def overlaid(hits: Sequence[Hit], heads: Sequence[Hit], hidden_field: str | None) -> list[Hit]:
-    """Whole hits with the scores that their heads were given, less a field that only we asked for."""
-    for hit in hits if hidden_field else ():
-        fields = _members(hit.get("fields", b"{}"))
-        fields.pop(hidden_field or "", None)
-        hit["fields"] = fields
-        if not fields:
-            del hit["fields"]
-    return [hit | additions(head) for hit, head in zip(hits, heads, strict=True)]
+def cursor_of(sort_values: bytes | Raw) -> str:
+    """A short name for a hit's `sort` or a search's `search_after`. Numbers are doubles, as JavaScript makes them."""
+    try:
+        return f"{crc32(encode(_sort_values(sort_values))):x}"
+    except msgspec.ValidationError:
+        return "unknown"

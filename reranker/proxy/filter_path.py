@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from reranker.proxy.parsing import PassThrough
 from reranker.service.search.paging import Verdict
-from reranker.web.proxy.analysis import PassThrough
 
 Path = Sequence[str]
 
 _NEEDED = [("hits", "hits", member) for member in ("_index", "_id", "_score")]
 _OURS = [("hits", "hits", "_rerank_score"), *(("reranker", member) for member in Verdict.__struct_fields__)]
-_MOST_SEGMENTS = 16
+_MAX_SEGMENTS = 16
 
 
 class FilterPath:
@@ -19,9 +19,7 @@ class FilterPath:
         given = [pattern for pattern in map(str.strip, patterns.split(",")) if pattern]
         self._includes = [pattern.split(".") for pattern in given if not pattern.startswith("-")]
         self._excludes = [pattern[1:].split(".") for pattern in given if pattern.startswith("-")]
-        if "\\" in patterns or any(
-            "" in each or len(each) > _MOST_SEGMENTS for each in self._includes + self._excludes
-        ):
+        if "\\" in patterns or any("" in each or len(each) > _MAX_SEGMENTS for each in self._includes + self._excludes):
             raise PassThrough("unsupported")
         within = ("responses",) if multi else ()
         needed = [(*within, *path) for path in ([("status",), *_NEEDED] if multi else _NEEDED)]
