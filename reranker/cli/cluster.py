@@ -8,10 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reranker.cli.common import json_flag, print_json, printable, with_settings
+from reranker.cli.common import (
+    as_text,
+    json_flag,
+    print_json,
+    print_table,
+    printable,
+    progress,
+    with_settings,
+    with_site,
+)
 
 if TYPE_CHECKING:
     from reranker.core.settings import Settings
+    from reranker.service.stores import Stores
 
 COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
@@ -76,4 +86,30 @@ def doctor(settings: Settings, as_json: bool) -> None:
         click.get_current_context().exit(1)
 
 
-COMMANDS = setup, doctor
+@click.command()
+@click.option(
+    "--move",
+    nargs=2,
+    type=as_text,
+    metavar="COLLECTION INDEX",
+    help="Count a collection's evidence as that of another index, alias or collection, and train.",
+)
+@json_flag
+@with_site
+def collections(stores: Stores, move: tuple[str, str] | None, as_json: bool) -> None:
+    """List the collections that there is evidence about, with the indices that each is made of."""
+    from reranker.service.models import collections
+
+    if move:
+        from reranker.service.models.training import retrain
+
+        progress(printable(f"Moved {move[0]} to {collections.move(stores, *move)}. Training."))
+        retrain(stores)
+    resolve = stores.naming().resolve
+    found = {name: stores.engine.indices(resolve(name)) for name in collections.learned(stores)}
+    if as_json:
+        return print_json({"collections": found})
+    return print_table(["Collection", "Indices"], [(name, ", ".join(found[name]) or "none") for name in found])
+
+
+COMMANDS = setup, doctor, collections

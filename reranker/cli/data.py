@@ -83,7 +83,12 @@ def index(stores: Stores, options: ReadOptions, files: Sequence[Path], as_json: 
     settings = stores.settings
 
     def documents() -> Iterator[Document]:
-        return rows_of(files, lambda file: read_documents(file, options, settings.metadata, settings.body_field))
+        return rows_of(
+            files,
+            lambda file: read_documents(
+                file, options, settings.metadata, settings.fields("body", settings.index.__eq__)[0]
+            ),
+        )
 
     if settings.cluster_url:  # A cluster has no transactions, so every file is checked first.
         deque(documents(), maxlen=0)
@@ -118,7 +123,10 @@ def import_(
 
     if ubi_indices == bool(files):
         raise click.UsageError("Give either files or --ubi-indices.")
-    options, summary = replace(options, id_field=object_id_field or settings.id_field), ImportSummary()
+    options, summary = (
+        replace(options, id_fields=[object_id_field] if object_id_field else settings.fields("id")),
+        ImportSummary(),
+    )
     if files:
         events = rows_of(files, lambda file: read_events(file, options, summary.notes), summary.notes)
     elif settings.cluster_url:

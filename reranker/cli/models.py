@@ -49,7 +49,7 @@ def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> N
                 print_json(manifest)
             else:
                 click.echo(describe(manifest) if manifest else "There are no visits to learn from yet.")
-                coverage = manifest and journal_coverage(stores.journal, stores.engine, stores.settings.index)
+                coverage = manifest and journal_coverage(stores.journal, stores.engine)
                 if coverage and coverage.is_poor:
                     click.echo(f"{coverage} {ADVICE}")
         except RerankerError as error:

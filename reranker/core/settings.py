@@ -118,7 +118,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         Those of every collection, unless `is_ours` picks out the names of one. `*` stands for those not named.
         """
         setting = getattr(self, f"{part}_field")
-        table = {"*": None if part == "id" else part} | (setting if isinstance(setting, dict) else {"*": setting})
+        table: dict[str, Any] = {"*": None if part == "id" else part}
+        table |= setting if isinstance(setting, dict) else {"*": setting}
         others = table.pop("*")
         chosen = [names for collection, names in table.items() if is_ours is None or is_ours(collection)]
         if is_ours is None or not chosen:

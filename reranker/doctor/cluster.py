@@ -11,8 +11,12 @@ from reranker.core.settings import Settings
 from reranker.doctor import documents
 from reranker.doctor.findings import ROLE_FIX, Finding, Findings, attempt, listed, status_of
 from reranker.engines.cluster import ClusterEngine
+from reranker.engines.fields import Fields
+from reranker.engines.schemas import field_params
 
 OLDEST = {"Elasticsearch": (7, 17), "OpenSearch": (2, 0)}
+RENDER_PERMISSION = (2, 12)  # Before it, secured OpenSearch had no permission that lets a caller render a template.
+MOST_SAMPLED, SAMPLED_FROM_EACH = 20, 200
 HEALTH_FIX = "See the cluster's own log, and its _cluster/health."
 SEARCH_ROLE_FIX = (
     "Give RERANKER_SEARCH_AUTH the role that `reranker setup --role elasticsearch --for search` (or opensearch) prints."
@@ -27,7 +31,8 @@ def reach(connection: Connection) -> Finding:
     except (LookupError, TypeError, ValueError, AttributeError):
         return Finding("cluster", "fault", "What answers is not a search cluster.", "Correct RERANKER_CLUSTER_URL.")
     except RerankerError as error:
-        if status_of(error) == 403:  # Nothing but this check asks for the version, so our role does not allow it.
+        # Nothing but this check asks for the version, so our role does not allow it. Some services have no such route.
+        if status_of(error) in (403, 405):
             return Finding("cluster", "ok", "It answers, and knows the credentials.")
         if status_of(error) == 401:
             fix = 'Set RERANKER_CLUSTER_AUTH to "name:password", "ApiKey ..." or "Bearer ...".'
@@ -37,6 +42,9 @@ def reach(connection: Connection) -> Finding:
     if version < OLDEST[product]:
         fix = f"Upgrade it to {'.'.join(map(str, OLDEST[product]))} or later."
         return Finding("cluster", "fault", f"{product} {about['number']} is too old.", fix)
+    if product == "OpenSearch" and version < RENDER_PERMISSION:
+        detail = f"OpenSearch {about['number']} has no permission for rendering a search template."
+        return Finding("cluster", "warning", detail, "If its security plugin is on, upgrade it to 2.12 or later.")
     return Finding("cluster", "ok", f"{product} {about['number']} answers.")
 
 
@@ -82,12 +90,35 @@ def _collections(engine: ClusterEngine, settings: Settings) -> Findings:
         fix = "Set RERANKER_INDEX to the index or alias that people search, or add documents with `reranker index`."
         yield Finding("collections", "fault", f"The service can see no index or alias {settings.index}.", fix)
         return
-    names = [name for name, kinds in reached[settings.index]["fields"].items() if "object" not in kinds]
-    yield from attempt("documents", HEALTH_FIX, documents.sample(engine, settings, names))
+    yield from attempt("documents", HEALTH_FIX, _documents(engine, settings, set().union(*members.values())))
+    yield from _widening(connection, settings)
     fix = "Run `reranker setup`. If the template is the site's own, correct it, or RERANKER_TEMPLATE."
     yield from attempt(
         "search", fix, _search(connection, settings), SEARCH_ROLE_FIX if settings.search_auth else ROLE_FIX
     )
+
+
+def _documents(engine: ClusterEngine, settings: Settings, indices: set[str]) -> Findings:
+    """Each index on its own, since each may have a schema of its own. Of very many, those with the latest names."""
+    samples, body = {}, {"size": SAMPLED_FROM_EACH, "_source": Fields(settings, engine.catalogue.naming).used}
+    for index in sorted(indices)[-MOST_SAMPLED:]:
+        if hits := engine.connection.call("POST", f"/{segment(index)}/_search", body)["hits"]["hits"]:
+            kinds = _capabilities(engine.connection, index)["fields"]
+            leaves = {name for name in kinds if not (name.startswith("_") or {"object", "nested"} & {*kinds[name]})}
+            stored = {name for name in leaves if name.rpartition(".")[0] not in leaves}
+            samples[index] = documents.Sample([hit.get("_source", {}) for hit in hits], stored)
+    yield from documents.examine(engine, settings, samples)
+
+
+def _widening(connection: Connection, settings: Settings) -> Findings:
+    try:
+        for part in "_mapping", "_settings":
+            connection.call("GET", f"/{segment(settings.index)}/{part}")
+    except ClusterError as error:
+        if error.status != 403:
+            raise
+        detail = "The service may not read mappings and settings, so the proxy reorders only within each page."
+        yield Finding("permissions", "warning", detail, ROLE_FIX)
 
 
 def _capabilities(connection: Connection, indices: str) -> dict[str, Any]:
@@ -99,8 +130,7 @@ def _capabilities(connection: Connection, indices: str) -> dict[str, Any]:
 def _search(connection: Connection, settings: Settings) -> Findings:
     """In two steps, as the engine does it, since rendering takes a permission of its own."""
     credentials = authorization(settings.search_auth) or None
-    params = {"query": "doctor", "from": 0, "size": 1}
-    params |= {"title_field": settings.title_field, "body_field": settings.body_field}
+    params = {"query": "doctor", "from": 0, "size": 1} | field_params(settings)
     template = {"id": settings.template, "params": params}
     body = connection.call("POST", "/_render/template", template, credentials=credentials)["template_output"]
     shards = connection.call("POST", f"/{segment(settings.index)}/_search", body, credentials=credentials)["_shards"]

@@ -1,59 +1,81 @@
 """Checks that documents can be read as training reads them, and have the fields that the settings name."""
 
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
-from reranker.core.settings import USUAL_METADATA, Settings
+from reranker.core.settings import USUAL_METADATA, Part, Settings
 from reranker.doctor.findings import Finding, Findings, listed
-from reranker.engines.embedded import EmbeddedEngine
 from reranker.engines.engine import Engine
-from reranker.engines.fields import lookup
+from reranker.engines.fields import Source, first_of
 
 SAMPLE = 500
-USES = {
-    "title_field": "titles are neither shown nor learned from",
-    "body_field": "content is not learned from",
-    "author_field": "authors are not named as experts",
-    "date_field": "results cannot be sorted by date",
-    "type_field": "results cannot be filtered by type",
-    "id_field": "evidence follows `_id`, and may not survive a reindex",
+USES: dict[Part, str] = {
+    "title": "titles are neither shown nor learned from",
+    "body": "content is not learned from",
+    "author": "authors are not named as experts",
+    "date": "results cannot be sorted by date",
+    "type": "results cannot be filtered by type",
+    "id": "evidence follows `_id`, and may not survive a reindex",
 }
 EMPTY = Finding("documents", "warning", "There are no documents to search.", "Add some with `reranker index FILE`.")
 
 
-def embedded(settings: Settings) -> Findings:
-    if not any(settings.data_dir.glob("documents.*")):
-        yield EMPTY
-        return
-    with closing(EmbeddedEngine(settings)) as engine:
-        yield from sample(engine, settings)
+class Sample(NamedTuple):
+    """Of one index."""
+
+    sources: list[Source]
+    fields: Collection[str]  # Those that a source can hold, and so no multi-field such as `title.keyword`.
 
 
-def sample(engine: Engine, settings: Settings, mapped: Collection[str] = ()) -> Findings:
-    """`mapped` are the index's fields, if it has a mapping."""
+def examine(engine: Engine, settings: Settings, samples: Mapping[str, Sample] | None = None) -> Findings:
+    """`samples` are a cluster's indices. The embedded engine is sampled here."""
     documents = [document for _, document in engine.corpus([], SAMPLE)]
     if not documents:
         yield EMPTY
         return
     yield Finding("documents", "ok", f"Read a sample of {len(documents)} from {settings.index}.")
+    samples = samples or {settings.index: Sample(documents, set().union(*documents))}
+    yield from _parts(engine, settings, samples)
 
-    def lacking(field: str) -> bool:
-        return all(lookup(document, field) in (None, "") for document in documents)
-
-    fields = {setting: field for setting in USES if (field := getattr(settings, setting))}
-    missing = {setting: field for setting, field in fields.items() if lacking(field)}
-    others = {name for name in mapped or set().union(*documents) if not name.startswith("_")} - {*missing.values()}
-    for setting, field in missing.items():
-        # A site may well have no authors. But a name that it chose should be there, and so should some text.
-        chosen, textless = field != getattr(Settings(), setting), {"title_field", "body_field"} <= missing.keys()
-        yield Finding(
-            "fields",
-            "fault" if chosen or (textless and setting in ("title_field", "body_field")) else "warning",
-            f"No document of the sample has `{field}`, so {USES[setting]}.",
-            f"Set RERANKER_{setting.upper()} to the field that holds it. There are: {listed(others)}.",
-        )
-    if settings.metadata != USUAL_METADATA and (unused := list(filter(lacking, settings.metadata))):
+    sources = [source for sample in samples.values() for source in sample.sources]
+    unused = [name for name in settings.metadata if not any(first_of(each, [name]) for each in documents + sources)]
+    if settings.metadata != USUAL_METADATA and unused:
+        others = {name for sample in samples.values() for name in sample.fields} - {*unused}
         detail = f"No document of the sample has {listed(unused)}."
-        yield Finding("fields", "warning", detail, f"Correct `metadata`. There are: {listed(others - {*unused})}.")
-    if found := set(fields.values()) - set(missing.values()):
-        yield Finding("fields", "ok", f"Found {listed(found)}.")
+        yield Finding("fields", "warning", detail, f"Correct `metadata`. There are: {listed(others)}.")
+
+
+def _parts(engine: Engine, settings: Settings, samples: Mapping[str, Sample]) -> Findings:
+    schema = engine.catalogue.naming().schema
+    held = {
+        (index, part): {name for name in names if name == "_id" or _has(sample, name)}
+        for index, sample in samples.items()
+        for part, names in schema(index).items()
+        if names
+    }
+    for (index, part), found in held.items():
+        if found:
+            continue
+        names = schema(index)[part]
+        # A site may well have no authors. But a name that it chose should be somewhere, and each index needs text.
+        is_wrong = names != (part,) and not any(held.get((other, part)) for other in samples)
+        is_textless = part in ("title", "body") and not (held[index, "title"] or held[index, "body"])
+        detail = f"No document sampled from {index} has {' or '.join(f'`{name}`' for name in names)}, so {USES[part]}."
+        fix = _fix(part, names, samples[index], several=len(samples) > 1)
+        yield Finding("fields", "fault" if is_wrong or is_textless else "warning", detail, fix)
+    if everywhere := set().union(*held.values()):
+        yield Finding("fields", "ok", f"Found {listed(everywhere)}.")
+
+
+def _has(sample: Sample, field: str) -> bool:
+    return any(first_of(source, [field]) is not None for source in sample.sources)
+
+
+def _fix(part: Part, names: Collection[str], sample: Sample, several: bool) -> str:
+    variable = f"RERANKER_{part.upper()}_FIELD"
+    for name in names:
+        if (parent := name.rpartition(".")[0]) in sample.fields:
+            return f"`{name}` is only a way of indexing `{parent}`. Set {variable} to `{parent}`."
+    advice = f"Add the field that holds it to {variable}, which takes a list." if several else ""
+    advice = advice or f"Set {variable} to the field that holds it."
+    return f"{advice} There are: {listed({*sample.fields} - {*names})}."

@@ -2,15 +2,18 @@
 
 import secrets
 from collections import deque
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryFile
 
 from reranker.cluster.connection import Connection
+from reranker.core.errors import RerankerError
 from reranker.core.events import Consent, Visit
 from reranker.core.settings import Settings
 from reranker.doctor import feedback, redis
 from reranker.doctor.findings import PROBE, Finding, Findings, attempt
+from reranker.engines.collections import REGISTER
+from reranker.engines.engine import Engine
 from reranker.service.models import generations
 from reranker.service.stores import Stores
 from reranker.storage import open_journal
@@ -30,7 +33,25 @@ NO_VOLUNTEERS = (
 )
 
 
-def examine(settings: Settings, connection: Connection | None) -> Findings:
+class RegisterCopy:
+    """The register of collections, held in memory, so that a run with mistaken settings settles nothing."""
+
+    def __init__(self, settings: Settings, connection: Connection | None) -> None:
+        self._register = None
+        with suppress(RerankerError):  # The check of the journal reports it.
+            if _journal_exists(settings, connection):
+                with closing(open_journal(settings)) as journal:
+                    self._register = journal.get(REGISTER)
+
+    def get(self, name: str) -> bytes | None:
+        return self._register
+
+    def swap(self, name: str, old: bytes | None, new: bytes) -> bool:
+        self._register = new
+        return True
+
+
+def examine(settings: Settings, connection: Connection | None, engine: Engine | None) -> Findings:
     yield from attempt("folder", FOLDER_FIX, _folder(settings))
     [journal] = attempt(
         "journal", FOLDER_FIX if settings.journal == "local" else INDEX_FIX, _journal(settings, connection)
@@ -45,7 +66,8 @@ def examine(settings: Settings, connection: Connection | None) -> Findings:
         yield Finding("cache", "ok", "Embedded, in the data folder.")
     if journal.status == "ok":
         yield from attempt("model", "Run `reranker train`.", _model(settings))
-        yield from feedback.examine(settings)
+    if journal.status == "ok" and engine:
+        yield from feedback.examine(settings, engine)
 
 
 def _folder(settings: Settings) -> Findings:
@@ -101,6 +123,8 @@ def _model(settings: Settings) -> Findings:
         unlearned = any(isinstance(event, Visit) and not event.synthetic for event in newer)
     if settings.experts == "volunteers" and not volunteers:
         yield Finding("experts", "ok", NO_VOLUNTEERS)
+    if notice := generations.rollback_notice(state):
+        yield Finding("model", "warning", notice, "Run `reranker train` once the cause is put right.")
     if state.needs_purge:
         yield Finding("model", "warning", "The generation still holds what an erased person did.", TRAIN_FIX)
     if manifest:

@@ -42,7 +42,7 @@ class Naming:
     2. that of a registered alias that points to it alone, as after a reindex;
     3. the one that it is registered in;
     4. the default collection, if `index` fits one of its names;
-    5. a new one, named after its data stream, an alias that points to it alone, or itself.
+    5. a new one, named after an alias that points to it alone, or else after itself. A data stream counts as one index.
     """
 
     def __init__(self, settings: Settings, aliases: Aliases, register: Register) -> None:
@@ -65,7 +65,8 @@ class Naming:
             return collection
         if self._is_searched(index):
             return self.default
-        name = _stream(index) or [*self._own_aliases(index), index][0]
+        whole = _stream(index) or index
+        name = [*self._own_aliases(whole), whole][0]
         # A caller of POST /_rerank may give any name, and the journal must be able to read its searches back.
         return name if len(name) <= 255 and "/" not in name else digest(name.encode())
 

@@ -1,6 +1,6 @@
 """Events from a file or a request's body: ours, a click log's, UBI's or Metarank's."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC
 from functools import reduce
 from operator import or_
@@ -48,8 +48,8 @@ def read_events(path: Path, options: ReadOptions, notes: Notes | None = None) ->
     return _EventReader(names, options, source.notation, notes).events(iter(source), source.records, source.problems)
 
 
-def parse_events(body: bytes, id_field: str | None = None) -> list[Event]:
-    """The events of a request: one, an array, or one a line, in strict JSON. `id_field` is the setting.
+def parse_events(body: bytes, id_fields: Sequence[str] = ()) -> list[Event]:
+    """The events of a request: one, an array, or one a line, in strict JSON. `id_fields` are the setting's.
 
     Events of every type come back: who may send which is for the caller.
     """
@@ -61,7 +61,7 @@ def parse_events(body: bytes, id_field: str | None = None) -> list[Event]:
         raise InvalidInput("The body is empty. Send an event, an array of events, or one event a line.")
     if event := _decode_clean(text):
         return [_told_apart(event)]
-    reader = _EventReader(_USUAL_NAMES, ReadOptions(id_field=id_field), lambda _: _STRICT, None)
+    reader = _EventReader(_USUAL_NAMES, ReadOptions(id_fields=id_fields), lambda _: _STRICT, None)
     return list(map(_told_apart, reader.events(_body_items(text), _body_records, Problems())))
 
 

@@ -1,6 +1,6 @@
 """What a person can tell us about a file that the file cannot."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, tzinfo
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -17,7 +17,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True):
     separator: str | None = None
     encoding: str | None = None
     timezone: str | None = None  # Of the times that name none.
-    id_field: str | None = None  # What UBI's `object_id_field` calls the documents' ids.
+    id_fields: Sequence[str] = ()  # What UBI's `object_id_field` calls the documents' ids.
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

@@ -50,7 +50,7 @@ class UbiReader:
         self._user = options.columns.get("user", "user_id")
         self._groups = options.columns.get("groups", "groups")
         self._clients = [options.columns["client"]] if "client" in options.columns else ["client_id", "session_id"]
-        self._id_fields = {*_USUAL_ID_FIELDS, plain(options.id_field or "")}
+        self._id_fields = {*_USUAL_ID_FIELDS, *map(plain, options.id_fields)}
         self._impressions: dict[str | None, dict[float, Search]] = {}
         self._by_other_field: defaultdict[str, list[Visit | Impression]] = defaultdict(list)
 

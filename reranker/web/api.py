@@ -47,6 +47,8 @@ def api(service: Service, gate: Gate) -> Blueprint:
         served = service.stores.shared.search_ids.read(named_search(event))
         return event.synthetic or bool(served and served.synthetic)
 
+    id_fields = settings.fields("id")
+
     def access(caller: Caller, filter: str | None) -> Access:
         return gate.access(request.environ, caller, None if filter is None else decoded(filter, Filter, "filter"))
 
@@ -116,10 +118,12 @@ def api(service: Service, gate: Gate) -> Blueprint:
         return reply(schemas.Related(hits))
 
     @routes.post("/events")
+    @routes.post("/ubi_events")  # UBI's JavaScript client adds these two paths to its base URL.
+    @routes.post("/ubi_queries")
     def events() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
         content = raw_body(request.environ, _body_limit(caller))
-        reported = _feedback(parse_events(content, settings.id_field))
+        reported = _feedback(parse_events(content, id_fields))
         if len(reported) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
             raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
         if caller.user:

@@ -29,6 +29,8 @@ OPERATIONS = {
     "POST ": Operation("Reorder hits", schemas.RerankReply, schemas.RerankRequest, schemes=KEY),
     "POST /search": Operation("Search, rerank and return one page", Page, schemas.SearchRequest),
     "POST /events": Operation("Report searches and visits", schemas.Recorded, Feedback | list[Feedback]),
+    "POST /ubi_queries": Operation("Report queries, as UBI's JavaScript client does", schemas.Recorded, list[Json]),
+    "POST /ubi_events": Operation("Report events, as UBI's JavaScript client does", schemas.Recorded, list[Json]),
     "GET /experts": Operation("Name people for a query", People, query=schemas.ExpertsQuery),
     "GET /related": Operation("Suggest documents beside one", schemas.Related, query=schemas.RelatedQuery),
     "POST /tokens": Operation("Sign a browser's token", schemas.TokenReply, schemas.TokenRequest, schemes=KEY),

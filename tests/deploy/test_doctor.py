@@ -3,13 +3,14 @@ import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import pytest
 
 from perf import servers
 from reranker.cluster.connection import ClusterError
 from reranker.core.settings import Settings
-from reranker.doctor import access, stores
+from reranker.doctor import access, cluster, stores
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import crowd
 
@@ -148,6 +149,65 @@ def test_a_wrong_field_is_named_with_those_that_there_are(doctor, site):
     assert all(word in fault for word in ("`content`", "RERANKER_BODY_FIELD", "body"))
     assert "fault fields" in doctor(True, **site, id_field="uuid")
     assert "region" in doctor(False, **site, metadata='{"region": "category"}')["warning fields"]
+
+
+def test_each_index_is_checked_for_its_own_fields(doctor, command, in_cluster, connection):
+    name, analysed = (
+        in_cluster["index"],
+        {"type": "text", "fields": {"std": {"type": "text"}, "keyword": {"type": "keyword"}}},
+    )
+    connection.call("PUT", f"/{name}-wiki", {"mappings": {"properties": {"page.name": analysed}}})
+    for index, source in ("wiki", {"page": {"name": "Leave"}}), ("tickets", {"summary": "Leave"}):
+        connection.call("PUT", f"/{name}-{index}/_doc/1?refresh=true", source)
+        connection.call("PUT", f"/{name}-{index}/_alias/{name}")
+    command("setup", **in_cluster)
+
+    fault = doctor(True, **in_cluster, title_field="page.name")["fault fields"]
+    assert all(words in fault for words in (f"{name}-tickets has `page.name`", "takes a list", "There are: summary."))
+    assert f"{name}-wiki" not in fault
+    assert "fault fields" not in doctor(False, **in_cluster, title_field="page.name,summary")
+    for multi_field in "page.name.std", "page.name.keyword":
+        fault = doctor(True, **in_cluster, title_field=f"{multi_field},summary")["fault fields"]
+        assert "Set RERANKER_TITLE_FIELD to `page.name`." in fault
+
+
+def test_evidence_that_matches_no_index_is_named_and_can_be_moved(doctor, command, site, connection, tmp_path):
+    name = site["index"]
+    history = [event | {"collection": f"{name}-gone"} for event in crowd("d7")]
+    command("import", saved(tmp_path / "history.jsonl", history), **site)
+    command("train", **site)
+    assert f"{name}-gone matches no index" in doctor(False, **site)["warning evidence"]
+    assert "no index or alias" in command("collections", "--move", f"{name}-gone", f"{name}-typo", status=1, **site)
+    assert "no collection" in command("collections", "--move", f"{name}-typo", name, status=1, **site)
+
+    moved = command("collections", "--move", f"{name}-gone", name, "--json", **site)
+    assert json.loads(moved) == {"collections": {name: [name]}}
+    assert doctor(False, **site) == {}
+    assert json.loads(command("search", "parental leave", "--json", **site))["hits"][0]["_id"] == "d7"
+
+    undone = command("collections", "--move", f"{name}-gone", f"{name}-gone", "--json", **site)
+    assert json.loads(undone) == {"collections": {f"{name}-gone": []}}
+
+
+def test_the_share_of_searches_that_passed_through_is_given_with_advice(doctor, command, site, start, tmp_path):
+    worker = start(data_dir=tmp_path / "reranker-data", cluster_url=(site["cluster_url"],), index=site["index"])
+    for body in {"query": {"match_all": {}}}, {"size": 0}, {"size": 0}, {"query": {"match": {"title": "leave"}}}:
+        worker.call("POST", f"/{site['index']}/_search", body)
+    output = command("doctor", **site | KEYS)
+    assert "Of 4 searches" in output
+    assert "75% passed through" in output
+    assert "ok       searches     50.0% (2) `no_page`" in output
+    assert "X-Reranker-Query" in doctor(False, **site)["warning searches"]
+
+
+def test_a_misspelt_variable_is_named(doctor, embedded):
+    assert "RERANKER_TITLE_FIELD?" in doctor(False, title_feild="name")["warning settings"]
+
+
+@pytest.mark.parametrize(("number", "status"), [("1.3.9", "fault"), ("2.11.1", "warning"), ("2.12.0", "ok")])
+def test_opensearch_needs_a_release_that_can_allow_rendering(number, status):
+    connection = Mock(**{"call.return_value": {"version": {"distribution": "opensearch", "number": number}}})
+    assert cluster.reach(connection).status == status
 
 
 def test_indices_are_listed_by_collection_and_an_idle_pattern_is_named(doctor, command, site, connection):

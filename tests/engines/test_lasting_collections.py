@@ -123,15 +123,15 @@ def test_an_unlearned_collection_stays_unlearned_under_a_new_name(site):
 
 @pytest.mark.needs("elasticsearch")
 def test_a_data_stream_is_found_behind_its_alias(open_cluster, connection, index_name):
-    stream, alias = f"{index_name}-stream", f"{index_name}-chat"
+    stream, alias = f"stream-{index_name}", f"chat-{index_name}"
     template = {"index_patterns": [stream], "data_stream": {}, "template": {"aliases": {alias: {}}}}
     connection.call("PUT", f"/_index_template/{stream}", template)
     try:
         index = connection.call("PUT", f"/{stream}/_create/1", {"@timestamp": "2026-03-02"})["_index"]
         assert open_cluster(index=alias).keys([{"_index": index, "_id": "1"}]) == [f"{alias}/1"]
         engine = open_cluster()
-        assert engine.keys([{"_index": index, "_id": "1"}]) == [f"{stream}/1"]
-        assert engine.collections(alias) == {stream}
+        assert engine.keys([{"_index": index, "_id": "1"}]) == [f"{alias}/1"]
+        assert engine.collections(alias) == {engine.catalogue.naming().resolve(stream)} == {alias}
     finally:
         connection.send("DELETE", f"/_data_stream/{stream}")
         connection.send("DELETE", f"/_index_template/{stream}")

@@ -68,7 +68,8 @@ def test_a_click_is_a_visit_only_if_it_names_a_document(read, field, queries_nam
     click = action("click", 7)
     click["event_attributes"]["object"]["object_id_field"] = field
     body = json.dumps([click, QUERY | {"object_id_field": queries_name}])
-    for events in read(body, "ubi.json", id_field=setting), parse_events(body.encode(), setting):
+    named = [setting] if setting else []
+    for events in read(body, "ubi.json", id_fields=named), parse_events(body.encode(), named):
         assert len(History.of(events).visits) == visits
 
 

@@ -1,18 +1,21 @@
 import json
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from perf import servers
 from reranker.cluster.connection import Connection, Reply
 from reranker.core.errors import Conflict, Unavailable
-from reranker.core.events import Search, Visit
+from reranker.core.events import Search, Visit, decode_event, encode_event
 from reranker.core.settings import Settings
 from reranker.storage import cluster_index, cluster_journal, open_journal
 from reranker.storage.cluster_journal import ClusterJournal
 
 VISITS = [Visit(id=f"v{n}", time=datetime(2026, 3, 2, tzinfo=UTC), user="ana", doc="d") for n in range(3)]
+LARGE = Search(id="s", time=VISITS[0].time, query="leave", hits=[f"{n:0100}" for n in range(500)])  # Over 32 KB.
+FIXTURES = Path(__file__).with_name("fixtures")
 
 
 class Tampering(Connection):
@@ -49,6 +52,41 @@ def test_it_opens_without_a_cluster():
     settings = Settings(journal="cluster", cluster_url=(f"http://127.0.0.1:{servers.free_port()}",))
     with closing(open_journal(settings)) as journal, pytest.raises(Unavailable):
         journal.append(VISITS)
+
+
+@pytest.fixture
+def default_named(cluster_url, index_name, monkeypatch):
+    """A journal under the default name, which is the test's own for the while."""
+    monkeypatch.setattr("reranker.core.settings.JOURNAL_INDEX", index_name)
+    with closing(
+        open_journal(Settings(journal="cluster", cluster_url=(cluster_url,), journal_index=index_name))
+    ) as journal:
+        yield journal
+
+
+def indices(connection, name):
+    return list(connection.call("GET", f"/{name}*,.{name}*/_settings", params={"expand_wildcards": "all"}))
+
+
+def test_a_new_journal_has_no_dot_in_its_name_and_takes_a_large_event(default_named, connection, index_name):
+    assert default_named.append([LARGE]) == 1
+    assert list(default_named.events()) == [LARGE]
+    assert indices(connection, index_name) == [f"{index_name}-1"]
+
+
+def test_a_journal_that_release_0_1_made_opens_whole_under_its_old_name(default_named, connection, index_name):
+    made = json.loads((FIXTURES / "format-1.index.json").read_text())
+    hidden = {"settings": {"hidden": True}, "aliases": {f".{index_name}": {"is_hidden": True}}}
+    connection.call("PUT", f"/.{index_name}-1", {"mappings": made["mappings"], **hidden})
+    for id, source in made["documents"].items():
+        connection.call("PUT", f"/.{index_name}/_doc/{id}", source)
+
+    events = list(map(decode_event, (FIXTURES / "format-1.jsonl").read_bytes().splitlines()))
+    assert default_named.identity == made["mappings"]["_meta"]["reranker"]["identity"]
+    assert sorted(map(encode_event, default_named.events())) == sorted(map(encode_event, events))
+    assert (default_named.get("example"), list(default_named.load_generation("g"))) == (b"value", [b"chunk"])
+    assert default_named.append([*events, LARGE]) == 1
+    assert indices(connection, index_name) == [f".{index_name}-1"]
 
 
 def test_a_search_of_every_index_does_not_reach_it(journal, connection, index_name):

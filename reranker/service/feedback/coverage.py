@@ -39,22 +39,23 @@ class Coverage(msgspec.Struct, frozen=True):
         return text
 
 
-def coverage(engine: Engine, ids: Collection[str], collections: Collection[str]) -> Coverage:
+def coverage(engine: Engine, ids: Collection[str], collections: Collection[str | None]) -> Coverage:
     """An id may be in any of the collections, since a visit can leave that to its search."""
     sample = random.Random(0).sample(sorted(ids), min(len(ids), SAMPLE))
-    keys = [document_key(collection, id) for collection in sorted(collections) for id in sample]
+    lasting = sorted(set(map(engine.catalogue.naming().resolve, collections)))
+    keys = [document_key(collection, id) for collection in lasting for id in sample]
     theirs = [split_key(key)[1] for key, _ in engine.corpus(keys, 1)]
     missing = sorted({*sample} - {*theirs})
     return Coverage(len(sample), len(sample) - len(missing), min(missing, default=None), min(theirs, default=None))
 
 
-def journal_coverage(journal: Journal, engine: Engine, default_collection: str) -> Coverage | None:
+def journal_coverage(journal: Journal, engine: Engine) -> Coverage | None:
     """From a sample of the journal, or None if it has no visits."""
-    ids, collections = set(), {default_collection}
+    ids, collections = set(), {None}
     for kind in Search, Visit:
         with closing(journal.events(kind=kind)) as events:  # type: ignore[type-var]
             for event in islice(events, JOURNAL_SAMPLE):
-                collections.add(getattr(event, "collection", None) or default_collection)
+                collections.add(getattr(event, "collection", None))
                 if isinstance(event, Visit) and not event.synthetic:
                     ids.add(event.doc)
     return coverage(engine, ids, collections) if ids else None

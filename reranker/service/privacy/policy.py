@@ -79,7 +79,7 @@ class Policy:
             events = [self._without_signals(event) if isinstance(event, Visit) else event for event in events]
         return events
 
-    def _without_signals(self, visit: Visit) -> Visit:
+    def _without_signals(self, visit: AnyFeedback) -> AnyFeedback:
         unstored = self.settings.unstored_signals
         return replace(visit, **dict.fromkeys(unstored)) if unstored else visit
 
