@@ -42,6 +42,28 @@ def test_a_document_rises_after_it_is_found_opened_and_read(page, service):
     expect(titles(page).first).to_have_text("Leave, part Z1")
 
 
+def test_coming_back_to_a_list_continues_it_and_only_a_new_search_ranks_afresh(page, service):
+    first, second = parts("ZYXWVUTSRQ"), parts("PONM")
+    search(page, service, q="leave")
+    page.get_by_role("link", name="Next").click()
+    titles(page).filter(has_text="part N1").click()
+    page.get_by_role("radio", name="10").check()
+    service.visit(lambda visit: visit.rating)
+
+    page.go_back()
+    expect(titles(page)).to_have_text(second)
+    for come_back in page.get_by_role("link", name="Previous").click, page.go_back:
+        come_back()
+        expect(titles(page)).to_have_text(first)
+        page.reload()
+        expect(titles(page)).to_have_text(first)
+        page.get_by_role("link", name="Next").click()
+        expect(titles(page)).to_have_text(second)
+    assert len(service.history().searches) == 1
+    page.get_by_role("button", name="Search").click()
+    expect(titles(page).first).to_have_text("Leave, part N1")
+
+
 def test_results_can_be_paged_filtered_and_sorted(page, service):
     search(page, service, q="leave")
     page.get_by_role("link", name="Next").click()

@@ -1,7 +1,6 @@
 // Who to ask: a bar chart, and the query → task → people tree.
 
 import { get } from "../common/api.js";
-import { barChart } from "../common/bars.js";
 import { address, card, h } from "../common/dom.js";
 import { personLink } from "../common/hits.js";
 import { peopleNamed, taskName } from "../common/session.js";
@@ -25,9 +24,13 @@ function expertsCard(session, ask) {
     const none = reason === "no_volunteers" ? "Nobody has volunteered for this yet." : "Nobody is known for this yet.";
     if (!experts.length) return [h("p.quiet", none), invitation(session)];
     const people = await peopleNamed(experts.map(({ user }) => user));
-    const label = (person) => [h("b", personLink(person)), person.role && h("small", person.role)];
-    const rows = experts.map(({ user, score }) => ({ label: label(people.get(user)), value: score }));
-    return [barChart(rows), invitation(session)];
+    const best = Math.max(...experts.map(({ score }) => score));
+    const row = ({ user, score }) => {
+      const person = people.get(user);
+      const bar = h("span.bar", { style: { "--share": score / best }, "aria-hidden": "true" });
+      return h("li", h("b", personLink(person)), person.role && h("small", person.role), bar);
+    };
+    return [h("ul.bars", experts.map(row)), invitation(session)];
   };
   return card("People to ask", load(h("div"), chart));
 }

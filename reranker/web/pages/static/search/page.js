@@ -28,7 +28,7 @@ export function page(session) {
   async function answer(asked, holder) {
     const { q: query, task, type, sort, start } = asked;
     const { user, groups } = session;
-    const place = { from: start, size: PAGE_SIZE };
+    const place = { from: start, size: PAGE_SIZE, search_id: history.state?.list };
     const reply = await post("../search", { query, user, groups, task, type, sort, ...place, explain: true });
     if (!holder.isConnected) return null; // Something else has been asked meanwhile.
     history.replaceState({ list: reply.search_id ?? undefined }, "");
