@@ -140,7 +140,9 @@ def api(service: Service, gate: Gate) -> Blueprint:
         gate.admit(request.environ, Right.WRITE)
         asked = body(schemas.TokenRequest)
         return reply(
-            schemas.TokenReply(gate.token(str(asked.user), asked.filter, asked.groups), settings.token_seconds)
+            schemas.TokenReply(
+                gate.token(str(asked.user), asked.filter, asked.groups), settings.token_seconds, str(asked.user)
+            )
         )
 
     return routes

@@ -125,6 +125,7 @@ class TokenRequest(Request, kw_only=True):
 class TokenReply(msgspec.Struct):
     token: str
     expires_in: int
+    user: str
 
 
 class ConsentRequest(Request, kw_only=True):

@@ -93,12 +93,14 @@ class Service:
 
 
 class Intranet:
-    """`tokens` are given out before any fresh one."""
+    """It gives out tokens for `user`."""
 
     def __init__(self):
-        self.pages, self.tokens, self.service, self.url = {}, [], None, None
+        self.pages, self.user, self.service, self.url = {}, "ana", None, None
         self.app = Flask(__name__)
-        self.app.add_url_rule("/token", "token", lambda: {"token": (self.tokens or [self.service.token("ana")]).pop()})
+        self.app.add_url_rule(
+            "/token", "token", lambda: self.service.call("POST", "/_rerank/tokens", {"user": self.user})
+        )
         self.app.add_url_rule("/<name>", "page", lambda name: self.pages.get(name) or ("", 404))
 
     def page(self, name, body, tag=""):

@@ -192,18 +192,21 @@ def test_a_refused_token_is_renewed_through_the_callback(page, intranet, service
     assert service.visit().user == "ana"
 
 
-def test_one_persons_unsent_reports_do_not_go_out_as_the_next_persons(page, intranet, service):
+@pytest.mark.parametrize("named", [True, False])
+def test_one_persons_unsent_reports_do_not_go_out_as_the_next_persons(page, intranet, service, named):
+    intranet.user = "bo"
     page.route("**/events", lambda route: route.abort())
-    page.goto(intranet.page("his", "Text", 'data-doc="d1" data-user="bo"'))
+    page.goto(intranet.page("his", "Text", 'data-doc="d1"' + ' data-user="bo"' * named), wait_until="networkidle")
     page.keyboard.press("Control+d")
     page.context.set_offline(True)
     page.goto("about:blank")
     page.context.set_offline(False)
     page.unroute("**/events")
-    page.goto(intranet.page("hers", "Text", 'data-doc="d2" data-user="ana"'))
+    intranet.user = "ana"
+    page.goto(intranet.page("hers", "Text", 'data-doc="d2"' + ' data-user="ana"' * named))
     page.keyboard.press("Control+d")
     assert service.visit().doc == "d2"
-    wait_until(lambda: ['"bo"' in key for key in outbox(page)] == [True])
+    wait_until(lambda: ['"bo"' in page.evaluate("(key) => localStorage[key]", key) for key in outbox(page)] == [True])
 
 
 def test_a_single_page_app_reports_by_plain_calls(page, intranet, service):

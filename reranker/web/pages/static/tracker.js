@@ -44,7 +44,7 @@
   // Sending. A report stays in the outbox until it is acknowledged, and the service merges repeats.
 
   const sending = new Set();
-  let token, renewal, retry;
+  let token, owner, renewal, retry;
   let pause = 1000;
 
   function renew() {
@@ -52,7 +52,7 @@
     const callback = options.tokenUrl ? fetched : window.rerankerToken;
     return (renewal ??= Promise.resolve()
       .then(callback)
-      .then((given) => (token = given?.token ?? given))
+      .then((given) => ([token, owner] = [given?.token ?? given, given?.user]))
       .finally(() => (renewal = null)));
   }
 
@@ -62,6 +62,7 @@
     sending.add(body);
     try {
       if (!token) await renew();
+      if (owner && (JSON.parse(body).user ?? owner) !== owner) return; // It waits for whoever was here before.
       const headers = { "Content-Type": "application/json", ...(token && { "X-Reranker-Token": token }) };
       // Browsers refuse to keep alive more than 64 KiB in all, and a character may take three bytes.
       const reply = await fetch(endpoint, { method: "POST", headers, body, keepalive: body.length < 20_000 });
@@ -89,7 +90,7 @@
   }
 
   function report(event) {
-    outbox.put(event.id, { user: options.user, ...event });
+    outbox.put(event.id, { user: options.user ?? owner, ...event });
     send(event.id);
   }
 
