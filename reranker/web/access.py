@@ -16,11 +16,11 @@ from msgspec.structs import astuple
 from reranker.cluster.credentials import authorization
 from reranker.core.errors import Forbidden, Unauthorised
 from reranker.core.events import Groups, Name
+from reranker.core.validation import converted, decoded
 from reranker.engines.engine import Access, Filter
 from reranker.service.stores import Stores
 from reranker.web.directory import read_directory
 from reranker.web.limits import check_depth
-from reranker.web.messages import converted, decoded
 
 Environ = Mapping[str, Any]
 

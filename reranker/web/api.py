@@ -2,14 +2,14 @@
 
 from flask import Blueprint, Response, request
 
-from reranker.core.errors import Forbidden, InvalidInput, TooFast, TooLarge
-from reranker.core.events import Event, Feedback, Search, Visit
+from reranker.core.errors import Forbidden, TooFast, TooLarge
+from reranker.core.events import Feedback
 from reranker.core.search_id import named_search
+from reranker.core.validation import decoded
 from reranker.engines.engine import Access, Filter, TextSearch
 from reranker.engines.fields import of_type
-from reranker.formats import parse_events
-from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.self_reports import as_self_reported
+from reranker.service.search.messages import RerankRequest
 from reranker.service.search.reranking import Options
 from reranker.service.service import Service
 from reranker.web import schemas
@@ -24,19 +24,7 @@ from reranker.web.limits import (
     Allowance,
     check_depth,
 )
-from reranker.web.messages import (
-    body,
-    converted,
-    decoded,
-    note_outcome,
-    note_synthetic,
-    options_of,
-    parameters,
-    raw_body,
-    reply,
-)
-
-_HITS = list[schemas.HitFields]
+from reranker.web.messages import body, note_outcome, note_synthetic, parameters, raw_body, reply
 
 
 def api(service: Service, gate: Gate) -> Blueprint:
@@ -47,8 +35,6 @@ def api(service: Service, gate: Gate) -> Blueprint:
         served = service.stores.shared.search_ids.read(named_search(event))
         return event.synthetic or bool(served and served.synthetic)
 
-    id_fields = settings.fields("id")
-
     def access(caller: Caller, filter: str | None) -> Access:
         return gate.access(request.environ, caller, None if filter is None else decoded(filter, Filter, "filter"))
 
@@ -56,24 +42,10 @@ def api(service: Service, gate: Gate) -> Blueprint:
     def rerank() -> Response:
         environ = request.environ
         caller = gate.admit(environ, Right.ANYONE)
-        asked = decoded(raw_body(environ), schemas.RerankRequest)
-        scores = [hit.score for hit in converted(asked.hits, _HITS, "`hits`")]
-        keys = service.stores.engine.keys(asked.hits)
-        ranked = RankRequest(asked.query, keys, scores, asked.user, asked.task, groups=asked.groups)
-        options = options_of(environ, asked, Right.HISTORY in caller.rights)
-        outcome = service.reranking.rank(ranked, options)
-        note_outcome(environ, outcome.reason)
-        return reply(
-            schemas.RerankReply(
-                search_id=service.reranking.log(ranked, options, outcome),
-                reranked=not outcome.reason,
-                reason=outcome.reason,
-                task=outcome.task,
-                hits=outcome.apply(asked.hits),
-                experts=outcome.experts,
-                experts_reason=outcome.experts_reason,
-            )
-        )
+        asked = decoded(raw_body(environ), RerankRequest)
+        answer = service.rerank(asked, Right.HISTORY in caller.rights)
+        note_outcome(environ, answer.reason, asked.synthetic)
+        return reply(answer)
 
     @routes.post("/search")
     def search() -> Response:
@@ -92,12 +64,12 @@ def api(service: Service, gate: Gate) -> Blueprint:
             params=asked.params,
         )
         rights = gate.access(request.environ, caller, asked.filter)
-        user, options = caller.acting_as(asked.user), options_of(request.environ, asked, Right.HISTORY in caller.rights)
+        user, options = caller.acting_as(asked.user), asked.options(Right.HISTORY in caller.rights)
         if caller.user and not searches.spend(caller.user):
             options.log = False
         groups = caller.groups if caller.user else asked.groups
         page = service.searching.search(search, user, asked.task, options, rights, groups, asked.search_id)
-        note_outcome(request.environ, page.reason)
+        note_outcome(request.environ, page.reason, asked.synthetic)
         return reply(page)
 
     @routes.get("/experts")
@@ -123,7 +95,7 @@ def api(service: Service, gate: Gate) -> Blueprint:
     def events() -> Response:
         caller = gate.admit(request.environ, Right.OWN)
         content = raw_body(request.environ, _body_limit(caller))
-        reported = _feedback(parse_events(content, id_fields))
+        reported = service.read_feedback(content)
         if len(reported) > (most := MAX_BROWSER_EVENTS if caller.user else MAX_EVENTS):
             raise TooLarge(f"A request may hold {most:,} events. Send the rest in another.")
         if caller.user:
@@ -155,10 +127,3 @@ def _body_limit(caller: Caller) -> int:
 def _check_target(caller: Caller, *choices: object) -> None:
     if caller.user and any(choices):
         raise Forbidden("A browser searches the default index with the default template.")
-
-
-def _feedback(events: list[Event]) -> list[Feedback]:
-    feedback = [event for event in events if isinstance(event, Search | Visit)]
-    if len(feedback) < len(events):
-        raise InvalidInput("An event's `type` must be search or visit here. For the rest, see /_rerank/users.")
-    return feedback

@@ -4,7 +4,7 @@ import gzip
 import threading
 import zlib
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 from wsgiref.types import WSGIEnvironment
 
 import msgspec
@@ -12,34 +12,16 @@ from flask import Response, request
 from werkzeug.wsgi import get_input_stream
 
 from reranker.core.errors import InvalidInput, TooLarge
-from reranker.service.search.reranking import Options
+from reranker.core.validation import Message, converted, decoded
 from reranker.web.limits import MAX_BODY, check_decoded_size
 from reranker.web.metrics import OUTCOMES, RERANKED, SYNTHETIC
-from reranker.web.schemas import Asking, Cause, Error, Failure
-
-Message = TypeVar("Message")
+from reranker.web.schemas import Cause, Error, Failure
 
 JSON = "application/json"
 
 _inflating = threading.Lock()  # One at a time, or many small requests could fill the memory together.
 
 encoded = msgspec.json.Encoder().encode
-
-
-def decoded(text: bytes | str, kind: type[Message], what: str = "request") -> Message:
-    try:
-        return msgspec.json.decode(text, type=kind)
-    except RecursionError as error:
-        raise InvalidInput(f"Bad {what}: it is nested too deeply.") from error
-    except (ValueError, msgspec.DecodeError) as error:
-        raise InvalidInput(f"Bad {what}: {error}") from error
-
-
-def converted(value: Any, kind: type[Message], what: str = "request", strict: bool = True) -> Message:
-    try:
-        return msgspec.convert(value, kind, strict=strict)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"Bad {what}: {error}") from error
 
 
 def raw_body(environ: WSGIEnvironment, limit: int = MAX_BODY) -> bytes:
@@ -71,23 +53,11 @@ def parameters(kind: type[Message]) -> Message:
     return converted(given, kind, "parameter", strict=False)
 
 
-def options_of(environ: WSGIEnvironment, asked: Asking, may_read_history: bool) -> Options:
-    if asked.synthetic:
-        note_synthetic(environ)
-    return Options(
-        method=asked.method,
-        experts=asked.experts,
-        explain=asked.explain,
-        log=asked.log,
-        synthetic=asked.synthetic,
-        client=asked.client,
-        private=not may_read_history,
-    )
-
-
-def note_outcome(environ: WSGIEnvironment, reason: str | None) -> None:
+def note_outcome(environ: WSGIEnvironment, reason: str | None, synthetic: bool = False) -> None:
     """Tell the metrics why a search kept the engine's order, or with None, that it was reranked."""
     environ[OUTCOMES] = (*environ.get(OUTCOMES, ()), reason or RERANKED)
+    if synthetic:
+        note_synthetic(environ)
 
 
 def note_synthetic(environ: WSGIEnvironment) -> None:

@@ -10,6 +10,7 @@ from reranker import __version__
 from reranker.core.events import Feedback, Name, TaskProfile
 from reranker.service.privacy.people import PersonalData
 from reranker.service.search.experts import People
+from reranker.service.search.messages import RerankReply, RerankRequest
 from reranker.service.search.searching import Page
 from reranker.web import schemas
 
@@ -26,7 +27,7 @@ class Operation(NamedTuple):
 
 KEY = ("key",)
 OPERATIONS = {
-    "POST ": Operation("Reorder hits", schemas.RerankReply, schemas.RerankRequest, schemes=KEY),
+    "POST ": Operation("Reorder hits", RerankReply, RerankRequest, schemes=KEY),
     "POST /search": Operation("Search, rerank and return one page", Page, schemas.SearchRequest),
     "POST /events": Operation("Report searches and visits", schemas.Recorded, Feedback | list[Feedback]),
     "POST /ubi_queries": Operation("Report queries, as UBI's JavaScript client does", schemas.Recorded, list[Json]),

@@ -16,6 +16,7 @@ from reranker.cluster.connection import CHUNK_BYTES
 from reranker.core.errors import Forbidden, InvalidInput, TooLarge, Unavailable
 from reranker.core.events import Name
 from reranker.core.settings import Settings
+from reranker.core.validation import converted
 from reranker.proxy.context import Context
 from reranker.proxy.forwarding import HELD_BYTES, HOP_BY_HOP, ClusterRequest, held
 from reranker.proxy.journal_guard import guarded
@@ -24,7 +25,7 @@ from reranker.proxy.proxy import Proxied, Proxy
 from reranker.service.search.reranking import Options
 from reranker.service.service import Service
 from reranker.web.access import CREDENTIAL_HEADERS, Caller, Gate, Right, header_groups, header_text
-from reranker.web.messages import converted, inflated, note_outcome
+from reranker.web.messages import inflated, note_outcome
 
 METHODS = "GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS"
 COMPRESSED_FROM_BYTES = 1_024

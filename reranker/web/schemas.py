@@ -1,6 +1,5 @@
 """The bodies of requests and replies."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -8,71 +7,15 @@ from msgspec import Meta
 
 from reranker.core.documents import Hit
 from reranker.core.events import MAX_HITS, Collection, Groups, Name, Query, Score, SearchId, TaskProfile
-from reranker.core.settings import Method
 from reranker.engines.engine import Filter
-from reranker.ranking.experts import Expert
-from reranker.service.search.experts import ExpertsReason
-
-Count = Annotated[int, Meta(ge=0, le=100)]
-Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]  # As an id, it stands for its digits, as it does in an event.
-OptionalName = Annotated[str, Meta(max_length=512)] | Number | None  # A form's empty field names nobody.
+from reranker.service.search.messages import Count, Number, QueryRequest
 
 
 class Request(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Asking(Request, kw_only=True):
-    query: Query
-    given_user: OptionalName = msgspec.field(default=None, name="user")
-    given_task: OptionalName = msgspec.field(default=None, name="task")
-    groups: Groups = []
-    client: Name | None = None
-    method: Method | None = None
-    experts: Count = 5
-    explain: bool = False
-    log: bool = True
-    synthetic: bool = False
-
-    @property
-    def user(self) -> str | None:
-        return _name(self.given_user)
-
-    @property
-    def task(self) -> str | None:
-        return _name(self.given_task)
-
-
-def _name(given: OptionalName) -> str | None:
-    return None if given is None else str(given) or None
-
-
-class HitFields(msgspec.Struct, rename=lambda name: f"_{name}", gc=False):
-    """The members of a hit that we read."""
-
-    id: Name | Number
-    score: Score | None = None
-    index: str | None = None
-
-
-_HIT_SCHEMA = msgspec.json.schema(HitFields)["$defs"]["HitFields"]
-
-
-class RerankRequest(Asking, kw_only=True):
-    hits: Annotated[list[Annotated[Hit, Meta(extra_json_schema=_HIT_SCHEMA)]], Meta(max_length=MAX_HITS)]
-
-
-class RerankReply(msgspec.Struct, kw_only=True, omit_defaults=True):
-    search_id: str | None
-    reranked: bool
-    reason: str | None = None
-    task: str | None
-    hits: list[Hit]
-    experts: Sequence[Expert]
-    experts_reason: ExpertsReason | None = None
-
-
-class SearchRequest(Asking, kw_only=True):
+class SearchRequest(QueryRequest, kw_only=True):
     start: Annotated[int, Meta(ge=0, le=MAX_HITS)] = msgspec.field(default=0, name="from")
     size: Annotated[int, Meta(ge=0, le=1_000)] = 10
     sort: Literal["relevance", "date", "title"] = "relevance"
@@ -80,7 +23,7 @@ class SearchRequest(Asking, kw_only=True):
     filter: Filter | None = None
     index: Name | None = None
     template: Name | None = None
-    params: dict[str, Any] = {}
+    params: dict[str, Any] = msgspec.field(default_factory=dict)
     search_id: SearchId | None = None  # That of an earlier page, to continue its list.
 
 

@@ -5,11 +5,12 @@ from flask import Blueprint, Response, request
 
 from reranker.core.errors import NotFound
 from reranker.core.events import Name, TaskProfile
+from reranker.core.validation import converted
 from reranker.service.privacy import people, profiles
 from reranker.service.stores import Stores
 from reranker.web import schemas
 from reranker.web.access import Caller, Gate, Right
-from reranker.web.messages import body, converted, reply
+from reranker.web.messages import body, reply
 
 
 def users(stores: Stores, gate: Gate) -> Blueprint:

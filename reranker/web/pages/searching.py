@@ -17,11 +17,12 @@ from reranker.engines.fields import of_type
 from reranker.ranking.knowledge import values_of
 from reranker.ranking.ranker import RankRequest
 from reranker.service.privacy.people import consent_of
+from reranker.service.search.messages import Count
 from reranker.service.service import Service
 from reranker.web.access import Gate, Right
 from reranker.web.directory import Colleague, Task
 from reranker.web.messages import body, parameters, reply
-from reranker.web.schemas import Count, Request
+from reranker.web.schemas import Request
 
 DEMO = "RERANKER_DEMO"  # In the application's config: the people that a visitor may pick, each with their usual task.
 MOST_TASKS = 200
