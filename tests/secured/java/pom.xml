@@ -1,0 +1,13 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>reranker.tests</groupId>
+  <artifactId>front-end</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>co.elastic.clients</groupId>
+      <artifactId>elasticsearch-java</artifactId>
+      <version>9.5.6</version>
+    </dependency>
+  </dependencies>
+</project>
