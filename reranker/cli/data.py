@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import wraps
 from itertools import chain, islice
 from pathlib import Path
@@ -55,6 +56,16 @@ def with_read_options(command: Command) -> Command:
     for name, details in reversed(READING_FLAGS.items()):
         flagged = click.option(f"--{name}", **details)(flagged)
     return flagged
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """Events hold no cycles, and searching a batch of them for some would double the time of an import."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes: Notes | None = None) -> Iterator[Row]:
@@ -140,7 +151,7 @@ def import_(
         deque(events, maxlen=0)
         new = 0
     else:
-        with closing(Stores(settings)) as stores:
+        with closing(Stores(settings)) as stores, no_garbage_collection():
             _, new = import_events(stores, events)
     summary.look_up_documents(settings)
     if as_json:

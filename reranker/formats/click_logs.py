@@ -169,6 +169,9 @@ def _fields_of(kind: type[Event]) -> frozenset[str]:
 
 
 def _has_clock(record: Record, keys: Keys) -> bool:
+    """Whether a row that counts something has a time of day."""
+    if not ("clicks" in keys or "count" in keys or "views" in keys):
+        return False
     key = keys.get("time") or keys.get("date") or keys.get("day")
     return bool(key and _TIME_OF_DAY.search(str(record[key])))
 

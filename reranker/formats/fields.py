@@ -13,7 +13,6 @@ from reranker.formats.values import Notation, as_text
 KINDS: dict[str, type[Event]] = {kind.__struct_config__.tag: kind for kind in get_args(Event)}
 FIELDS = ("type", *dict.fromkeys(field for kind in KINDS.values() for field in kind.__struct_fields__))
 
-_ARMS = get_args(Arm)
 _FLAGS = (*FLAGS, "synthetic", "self_reported", "default", "deleted", "opted_out", "volunteer", "clicked")
 _READERS: dict[str, Callable[[Notation, Any], Any]] = {
     **dict.fromkeys(("time", "rated_at"), lambda notation, value: notation.time(value)),
@@ -24,6 +23,8 @@ _READERS: dict[str, Callable[[Notation, Any], Any]] = {
     "scores": lambda notation, value: [_as_score(score, notation) for score in notation.items(value)],
     "teams": lambda notation, value: notation.items(value),
     "groups": lambda notation, value: list(map(as_text, notation.items(value, spaced=True))),
+    # Someone else's `arm` is of another experiment.
+    "arm": lambda _, value: value if value in get_args(Arm) else None,
     "wanted": lambda _, value: msgspec.json.decode(value) if isinstance(value, str) else value,
 }
 
@@ -33,10 +34,10 @@ def read_field(field: str, value: Any, notation: Notation, label: str = "") -> A
     try:
         if reader := _READERS.get(field):
             return None if notation.is_missing(value) else reader(notation, value)
-        is_blank = value is None or (value == "" and field != "query")
-        # A client may as well be an object that describes a browser, and an arm may be of another experiment.
-        is_foreign = isinstance(value, dict) if field == "client" else field == "arm" and value not in _ARMS
-        return None if is_blank or is_foreign else as_text(value)
+        if type(value) is str:
+            return value if value or field == "query" else None
+        # Someone else's `client` may be an object that describes a browser.
+        return None if value is None or (field == "client" and isinstance(value, dict)) else as_text(value)
     except BAD_DATA as error:
         raise about(label or field, value, error) from error
 

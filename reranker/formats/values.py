@@ -27,6 +27,7 @@ _NUMBERS = {
     "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][-+]?\d+)?"),
     "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][-+]?\d+)?"),
 }
+_PLAIN_NUMBER = re.compile(r"\d{1,20}(\.(\d\d?|\d{4,20}))?")  # Three decimals could be thousands.
 _GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+|(\.(?!000$)\d{3})+)")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _COMPACT_TIME = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
@@ -98,7 +99,7 @@ class Notation:
     def number(self, value: Any, usual_mark: str | None = None) -> float:
         if type(value) in (int, float):
             number = float(value)
-        elif isinstance(value, str) and value.isdecimal() and len(value) <= _LONGEST_VALUE:
+        elif isinstance(value, str) and self._options.decimal != "comma" and _PLAIN_NUMBER.fullmatch(value):
             number = float(value)  # The commonest case, quickly.
         else:
             text = _tidy(value)
@@ -119,8 +120,12 @@ class Notation:
     def written_time(self, value: Any) -> datetime:
         """With a zone only if the value gives one."""
         text = _tidy(str(value) if type(value) in (int, float) else value)
-        with suppress(msgspec.ValidationError):
+        try:
             return msgspec.convert(text, datetime)
+        except msgspec.ValidationError:
+            return self._loose_time(text)
+
+    def _loose_time(self, text: str) -> datetime:
         if re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?", text) and not _COMPACT_TIME.fullmatch(text):
             return _counted_time(float(text.replace(",", ".")))
         return _spelled_time(_YEAR_LAST.sub(self._year_first, _TIME_NOISE.sub(" ", text), count=1))

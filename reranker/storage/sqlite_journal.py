@@ -60,6 +60,7 @@ BLANK = f"{DESTROY}, fingerprint = NULL, time = NULL"  # Nothing of the event is
 
 COMPRESSED_FROM = 1_000  # Bytes.
 ROWS_PER_STATEMENT = 256  # Each call into SQLite gives up the GIL, and must queue to get it back.
+IMPORT_ROWS, IMPORT_CACHE = 10_000, 400_000  # Only an import appends more rows at once. Its page cache, in kilobytes.
 EXPIRY_BATCH, EXPIRY_PAUSE = 1_000, 0.005  # Rows in a transaction, and the seconds left to other writers after it.
 MARGIN = 300  # Rows: more than the three pages that one deletion rearranges can hold.
 READERS_PATIENCE = 60.0  # Seconds that an erasure waits for readers of the old pages.
@@ -85,6 +86,8 @@ class SqliteJournal:
         if not rows:
             return 0
         with self._database.transaction() as connection:
+            if len(rows) > IMPORT_ROWS:  # The indices must stay in memory, or each row would cost a read and a write.
+                connection.pragma("cache_size", -IMPORT_CACHE)
             return _insert(connection, rows)
 
     def events(

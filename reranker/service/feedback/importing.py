@@ -1,6 +1,7 @@
 """Bringing events into the journal in bulk, while live writes go on."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -15,6 +16,7 @@ from reranker.service.privacy.erasure import destroy
 from reranker.service.stores import Stores
 
 BATCH = 20_000  # A live write may have to wait for one batch.
+CHUNK = 250  # Events that are put aside together: few enough to stay in the processor's cache.
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(list[Feedback]).decode
@@ -33,14 +35,16 @@ def import_events(stores: Stores, events: Iterable[Event]) -> tuple[int, int]:
         _, new = writer.write(choices)
         _apply_erasures(stores, {choice.pseudonym for choice in choices if isinstance(choice, Erasure)})
         spool.seek(0)
-        return read, new + sum(writer.write(_unpack(spool.read(size)))[1] for size in sizes)
+        for batch in batched(sizes, BATCH // CHUNK):
+            new += writer.write(chain.from_iterable(_unpack(spool.read(size)) for size in batch))[1]
+        return read, new
 
 
 def _spool(events: Iterable[Event], spool: IO[bytes]) -> tuple[list[Event], list[int], int]:
-    """Put the feedback aside in batches. Returns the other events, each batch's size, and the count of all events."""
+    """Put the feedback aside in chunks. Returns the other events, each chunk's size, and the count of all events."""
     choices: list[Event] = []
     sizes, read = [], 0
-    for batch in batched(events, BATCH):
+    for batch in batched(events, CHUNK):
         read += len(batch)
         feedback = [event for event in batch if isinstance(event, Search | Visit)]
         if len(feedback) < len(batch):
