@@ -20,7 +20,7 @@ from reranker.formats.notes import Notes
 from reranker.formats.problems import Fatal, Problem, quoted
 from reranker.formats.repeats import Repeats
 from reranker.formats.tables import Row, says_total
-from reranker.formats.values import Notation, as_list, as_text, is_missing
+from reranker.formats.values import FLAG_WORDS, Notation, as_list, as_text, is_missing
 
 MAX_UNKNOWN_MEMBERS = 5_000  # In one request, as each has to be compared with our names.
 
@@ -204,14 +204,16 @@ def _clicked(cell: Any, column: str, listed: list[Any]) -> list[Any]:
     """The documents that were clicked, from a cell of ids, or of a flag for each result."""
     if cell is None or cell in listed:
         return [cell] if cell else []
-    is_list = isinstance(cell, list) or (isinstance(cell, str) and re.search(r"[|;,]|^\[", cell))
+    is_list = isinstance(cell, list) or (isinstance(cell, str) and re.search(r"[|;]|^\[", cell))
+    # A comma may be part of an address, so it separates only where that gives a result.
+    is_list = is_list or any(part.strip() in [*listed, "0", "1"] for part in str(cell).split(",") if part != str(cell))
     docs = as_list(cell) if is_list else [cell]
     if plain(column) not in ("clicks", "clicked", "click") or all(as_text(doc) in listed for doc in docs):
         return docs
     flags = [str(flag).lower() for flag in docs]
     if len(flags) == len(listed) and set(flags) <= {"0", "1", "true", "false"}:
         return [doc for doc, flag in zip(listed, flags, strict=True) if flag in ("1", "true")]
-    if flags in (["0"], ["false"], ["no"]):
+    if flags == ["0"] or (len(flags) == 1 and plain(column) != "clicks" and flags[0] in FLAG_WORDS):
         return []
     raise Problem(
         f"{quoted(column)} {quoted(cell)} names none of the results",

@@ -21,8 +21,8 @@ SPREADSHEET_DAYS = range(30_000, 70_000)  # From 1982 to 2091.
 MAX_COUNT = 1_000_000  # Visits in one row of totals.
 
 _NOT_MEASURED = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "on"), True)
-_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "off"), False)
+FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "on"), True)
+FLAG_WORDS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "off"), False)
 _NUMBERS = {
     "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][-+]?\d+)?"),
     "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][-+]?\d+)?"),
@@ -81,7 +81,7 @@ class Notation:
         return is_missing(value)
 
     def flag(self, value: Any) -> bool:
-        if isinstance(value, str | int | float) and (flag := _FLAGS.get(str(value).strip().lower())) is not None:
+        if isinstance(value, str | int | float) and (flag := FLAG_WORDS.get(str(value).strip().lower())) is not None:
             return flag
         raise ValueError("is neither true nor false")
 

@@ -138,6 +138,10 @@ def test_like_rows_for_searches_each_count_and_each_click_has_its_own_dwell(read
     assert sorted((visit.doc, visit.dwell) for visit in found.visits) == [("a", 5)] * 2 + [("b", 40)] * 2
 
 
+def test_a_comma_in_a_clicked_id_that_the_list_lacks_is_no_separator(read):
+    assert visited(read('query,shown,doc\nx,a|b,"/maps/north,east"\n')) == {"/maps/north,east": 1}
+
+
 def test_a_visit_is_the_same_one_whether_or_not_its_list_was_read(read):
     content = "time,user,query,shown,doc\n2026-03-02 09:00,ana,x,a|b,b\n"
     assert visited(read(content), read(content, column=["shown="])) == {"b": 1}
