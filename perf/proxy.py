@@ -34,7 +34,7 @@ from reranker.service.stores import Stores
 EVENTS, PEOPLE, WARM_UP = 10_000, 200, 100
 WINDOW = Settings().window
 HIGHLIGHT = {"highlight": {"fields": {"title": {}, "body": {}}}}
-DIRECT, DEFAULTS, REDIS, DOC_VALUES = "Direct", "Proxy", "Proxy with Redis", "Proxy with id_field=_id"
+DIRECT, DEFAULTS, REDIS = "Direct", "Proxy", "Proxy with Redis"
 
 
 class Variant(NamedTuple):
@@ -125,7 +125,7 @@ def report(times: dict[Variant, list[float]], documents: int, queries: int) -> N
     medians = {variant: median(seconds) for variant, seconds in times.items()}
     rows, targets = [], []
     for search, (_, body, limit) in SEARCHES.items():
-        direct, proxied = medians[DIRECT, search], [medians[server, search] for server in (DEFAULTS, REDIS, DOC_VALUES)]
+        direct, proxied = medians[DIRECT, search], [medians[server, search] for server in (DEFAULTS, REDIS)]
         cells = [f"{ms(seconds)} ({seconds / direct:.2f}x)" for seconds in proxied]
         rows.append([search, f"{ms(direct)} for {body.get('size', 10)} hits", *cells])
         if limit:
@@ -133,7 +133,7 @@ def report(times: dict[Variant, list[float]], documents: int, queries: int) -> N
             targets.append(Target(f"{search}, by the proxy", proxied[0] / direct, "at most", limit, basis=basis))
     changed = len(times[DIRECT, "Reranked"])
     title = f"Median latency on {documents:,} documents, of the {changed} searches in {queries} whose order changed"
-    print_table(title, ["Ten hits", DIRECT, DEFAULTS, REDIS, DOC_VALUES], rows)
+    print_table(title, ["Ten hits", DIRECT, DEFAULTS, REDIS], rows)
     print_targets(targets)
 
 
@@ -153,7 +153,7 @@ def main(documents: int, queries: int, length: int) -> None:
         train(settings, world, folder, **variables)
         redis = running.enter_context(servers.redis_server())
         hosts = {DIRECT: url.removeprefix("http://")}
-        for name, more in {DEFAULTS: {}, REDIS: {"redis_url": redis.url}, DOC_VALUES: {"id_field": "_id"}}.items():
+        for name, more in {DEFAULTS: {}, REDIS: {"redis_url": redis.url}}.items():
             (home := folder / str(len(hosts))).mkdir()
             served = running.enter_context(serve(home, data_dir=folder / settings.data_dir, **variables, **more))
             hosts[name] = f"{HOST}:{served.port}"

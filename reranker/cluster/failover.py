@@ -65,10 +65,12 @@ class Failover:
                 result = read(node.open(method, target, body, headers, timeout))
             except HTTPError as error:
                 fault = f"{node.base_url} {_describe(error)}"
+                is_slow = isinstance(error, ReadTimeoutError) and not node.fault
                 # One slow query must not shut everybody out, so a silent node gets a chance to show that it is up.
-                if isinstance(error, ReadTimeoutError) and not node.fault and node.answers(seconds):
+                if is_slow and seconds >= self._seconds and node.answers(seconds):
                     break
-                self._mark_dead(node, fault, error)
+                if not (is_slow and seconds < self._seconds):  # Nor must a look-up that was in a hurry.
+                    self._mark_dead(node, fault, error)
                 if not (_was_not_sent(error) or _is_repeatable(method, target, body)):
                     break
             else:

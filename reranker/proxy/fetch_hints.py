@@ -1,7 +1,8 @@
 """What a worker knows of the indices behind each search target, which decides how their window is fetched."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 from time import monotonic
 from typing import Any
 
@@ -23,9 +24,10 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Hints:
-    can_widen: bool | None = None
+    can_widen: bool = False
     stale_at: float = 0.0
     has_large_hits: bool = False
+    looking: Lock = field(default_factory=Lock)
 
 
 class FetchHints:
@@ -34,20 +36,14 @@ class FetchHints:
         self._targets: dict[str, _Hints] = {}
 
     def can_widen(self, target: str) -> bool:
-        """One search a minute looks it up again, while the others go by the last answer."""
+        """Searches wait for the first look-up. After that, one a minute makes another while the rest go on."""
         hints = self._of(target)
-        if hints.can_widen is None or monotonic() > hints.stale_at:
-            hints.stale_at = monotonic() + KEPT_SECONDS
+        if monotonic() > hints.stale_at and hints.looking.acquire(blocking=not hints.stale_at):
             try:
-                hints.can_widen = self._is_ordinary(target)
-            except (ClusterError, Unavailable) as error:
-                if isinstance(error, ClusterError) and error.status < 429:
-                    log.warning(
-                        "Cannot read the settings of %.200r, so its hits stay on their pages. %s", target, error
-                    )
-                    hints.can_widen = False
-                else:  # The cluster is in trouble, which says nothing of the indices.
-                    hints.can_widen, hints.stale_at = bool(hints.can_widen), monotonic() + LOOKUP_SECONDS
+                if monotonic() > hints.stale_at:
+                    self._refresh(target, hints)
+            finally:
+                hints.looking.release()
         return hints.can_widen
 
     def has_large_hits(self, target: str) -> bool:
@@ -61,6 +57,18 @@ class FetchHints:
         if target not in self._targets and len(self._targets) >= MAX_TARGETS:
             self._targets = {}
         return self._targets.setdefault(target, _Hints())
+
+    def _refresh(self, target: str, hints: _Hints) -> None:
+        seconds = KEPT_SECONDS
+        try:
+            hints.can_widen = ":" not in target and self._is_ordinary(target)  # A remote's settings can't be read.
+        except (ClusterError, Unavailable) as error:
+            if error.status < 429:
+                log.warning("Cannot read the settings of %.200r, so its hits stay on their pages. %s", target, error)
+                hints.can_widen = False
+            else:  # The cluster is in trouble, which says nothing of the indices.
+                seconds = LOOKUP_SECONDS
+        hints.stale_at = monotonic() + seconds
 
     def _is_ordinary(self, target: str) -> bool:
         def look_up(what: str) -> dict[str, Any]:

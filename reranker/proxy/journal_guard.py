@@ -20,6 +20,8 @@ _OVERLAP_BYTES = 8_192  # Room for the longest name, escaped and in UTF-32, to s
 _UPLOAD = re.compile(r"(?:/[^_/][^/]*)?/_(?:bulk|doc|create|update)(?:/[^/]*)?")
 _WITH_HIDDEN = re.compile(r"expand_wildcards[^&{}]{0,200}(?:all|hidden)")
 _INDEX_MEMBER = re.compile(r'"_?(?:index|indices)"\s*+:\s*+(\[[^\[\]]*+\]|"[^"]*+")')
+_INDEX_PARAM = re.compile(r"(?:^|[&;])index=([^&;]*)")
+_OVER_ALL_INDICES = frozenset({"_search", "_msearch", "_async_search", "_count"})
 _ESCAPE = re.compile(r"\\u00([0-9a-fA-F]{2})")
 _OTHER_FORMAT = re.compile("cbor|smile|yaml", re.IGNORECASE)
 
@@ -36,7 +38,8 @@ def guarded(request: ClusterRequest, names: Collection[str]) -> ClusterRequest:
         raise TooLarge(f"With the journal in the cluster, such a request may have {MAX_INSPECTED_BYTES >> 20} MiB.")
     text = _plain(query.encode() + b"\n" + (body if isinstance(body, bytes) and not is_upload else b""))
 
-    targets = [unquote(endpoint.target) if endpoint else path.lstrip("/").partition("/")[0]]
+    first = path.lstrip("/").partition("/")[0]
+    targets = ["_all" if first in _OVER_ALL_INDICES else first, *_INDEX_PARAM.findall(query)]
     targets += _INDEX_MEMBER.findall(text)
     with_hidden = _WITH_HIDDEN.search(text) is not None
     patterns = {pattern for target in targets for pattern in re.findall(r'[^\s",\[\]]+', target)}
@@ -60,7 +63,7 @@ def _watched(chunks: Iterable[bytes], names: Collection[str]) -> Iterator[bytes]
     for chunk in chunks:
         seen = seen[-_OVERLAP_BYTES:] + chunk
         text = _plain(seen)
-        if any(name in text for name in names):
+        if any(f'"{name}' in text or f"<{name}" in text for name in names):  # A document may well mention it.
             raise _refusal()
         yield chunk
 

@@ -72,7 +72,8 @@ class Searches:
             if len(reasons := [each.outcome for each in fetches if isinstance(each, Forward)]) == len(fetches):
                 raise PassThrough(*reasons)
         else:
-            fetches = [self._plan(parsed(single_search(body, self._params)), self._params, None)]
+            in_query = self._params.get("index") if self._endpoint.target == "_all" else None
+            fetches = [self._plan(parsed(single_search(body, self._params)), self._params, in_query)]
             send = partial(self._send_one, body)
         try:
             reply, outcomes = self._exchange(fetches, send)

@@ -30,7 +30,9 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         node = self.server
         self.rfile.read(int(self.headers.get("content-length", 0)))
-        node.seen.append((self.command, self.path, self.headers.get("authorization")))
+        is_about_aliases = self.path.startswith("/_alias/")  # Only these are read with the service's credentials.
+        if not is_about_aliases:
+            node.seen.append((self.command, self.path, self.headers.get("authorization")))
         if node.fault == "hang" or self.path == "/slow":
             node.released.wait(10)
         if node.fault != "drop":
@@ -39,7 +41,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header("content-type", "application/json")
                 self.send_header("content-encoding", "gzip")
                 self.end_headers()
-                self.wfile.write(gzip.compress(BUSY if node.fault == "busy" else node.body))
+                body = BUSY if node.fault == "busy" else b"{}" if is_about_aliases else node.body
+                self.wfile.write(gzip.compress(body))
 
     do_GET = do_POST = do_HEAD = answer
 
@@ -101,7 +104,8 @@ def test_a_caller_never_borrows_the_services_credentials(start_node, in_url):
 
 
 def test_the_engine_searches_and_fetches_as_the_caller(start_node):
-    empty = b'"timed_out": false, "_shards": {"failed": 0}, "hits": {"total": {"value": 0}, "hits": []}'
+    shards = b'{"total": 1, "successful": 1, "failed": 0}'
+    empty = b'"timed_out": false, "_shards": %s, "hits": {"total": {"value": 0}, "hits": []}' % shards
     node = start_node(body=b'{"template_output": {"query": {}}, %s, "responses": [{%s}]}' % (empty, empty))
     engine = open_engine(Settings(cluster_url=(node.url,), cluster_auth="a:b"))
     for name in ("ana", "bo"):
@@ -188,6 +192,15 @@ def test_one_slow_query_does_not_shut_out_the_rest(start_node):
     connection = connect(start_node().url, cluster_timeout=1)
     with pytest.raises(Unavailable):
         connection.call("GET", "/slow")
+    assert connection.call("GET", "/") == {"ok": True}
+
+
+def test_a_request_in_a_hurry_does_not_shut_out_the_rest(start_node):
+    node = start_node("hang")
+    connection = connect(node.url)
+    with pytest.raises(Unavailable):
+        connection.call("GET", "/", timeout=0.05)
+    node.fault = None
     assert connection.call("GET", "/") == {"ok": True}
 
 

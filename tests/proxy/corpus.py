@@ -22,7 +22,13 @@ MAPPINGS = {
 
 
 VECTORS = {
-    "elasticsearch": {"type": "dense_vector", "dims": 2, "index": True, "similarity": "l2_norm"},
+    "elasticsearch": {
+        "type": "dense_vector",
+        "dims": 2,
+        "index": True,
+        "similarity": "l2_norm",
+        "index_options": {"type": "hnsw", "m": 16, "ef_construction": 100},  # Quantised, the nearest would tie.
+    },
     "opensearch": {"type": "knn_vector", "dimension": 2, "method": {"name": "hnsw", "engine": "lucene"}},
 }
 

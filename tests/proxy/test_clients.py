@@ -51,6 +51,18 @@ def test_the_javascript_client_works(proxy_url, corpus_index, index_name, tmp_pa
     assert json.loads(found) == EXPECTED
 
 
+@pytest.mark.needs("templates")
+def test_the_real_server_forwards_the_path_that_was_sent(proxy_url, connection, index_name):
+    def call(method, path, body=None):
+        return urllib3.request(method, proxy_url + path, json=body, headers={"X-Reranker-Key": "secret"})
+
+    connection.call("PUT", f"/{index_name}/_doc/d2", {"n": 1})
+    assert call("DELETE", f"/{index_name}%2F").status == 404
+    assert call("PUT", f"/{index_name}/_doc/d2/", {"n": 2}).json()["result"] == "updated"
+    assert call("PUT", f"/_scripts/{index_name}%2Fq", {"script": {"lang": "mustache", "source": "{}"}}).status == 200
+    assert connection.call("DELETE", f"/_scripts/{index_name}%2Fq") == {"acknowledged": True}
+
+
 @pytest.mark.parametrize("chunked", [False, True])
 def test_large_bodies_stream_both_ways_on_the_real_server(proxy_url, index_name, chunked):
     def call(path, body):

@@ -70,6 +70,7 @@ ODDITIES = one(
         {"sort": ["_score", "sku"], "search_after": [0.5, "s2"]},
         {"sort": ["_score", "sku"], "search_after": [{}]},
         {"terminate_after": 6},
+        {"ext": {}},
         {"sort": ["sku"], "search_after": ["s2"]},
         {"stored_fields": "_none_"},
         {"query": {"match_all": {}}},

@@ -103,6 +103,8 @@ def test_the_api_key_does_not_reach_a_journal_in_the_cluster(guarded, journal):
     for path, body in [
         (f"/{journal}/_search", None),
         ("/.test*/_count", None),
+        ("/_count?expand_wildcards=all", None),
+        ("/_search?index=.te*", None),
         ("/_search?expand_wildcards=open,hidden", None),
         ("/_msearch", ndjson({"index": journal}, {})),
         ("/_msearch", ndjson({"index": ["a", ".te*"]}, {})),
@@ -126,7 +128,7 @@ def test_compression_and_length_do_not_get_round_the_guard(guarded, connection, 
         return guarded.proxied(path, body, headers=headers).status_code
 
     long_search = {"index": guarded.index}, {"stats": [" " * HELD_BYTES]}
-    long_document = {"index": {"_index": index_name}}, {"text": " " * (HELD_BYTES + 100_000)}
+    long_document = {"index": {"_index": index_name}}, {"text": " " * (HELD_BYTES + 100_000) + journal}
     assert status("/_msearch", {"index": journal}, {}) == 403
     assert status("/_msearch", *long_search, {"index": journal}, {}) == 403
     assert status("/_bulk", *long_document, {"delete": {"_index": journal, "_id": "1"}}) == 403
