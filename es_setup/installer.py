@@ -1,15 +1,16 @@
 """Installs and removes our templates. It never touches an index, nor a template that it did not write."""
 
 from collections.abc import Iterator
+from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from es_setup.definitions import document_index, search_template
 from reranker.cluster import serverless
 from reranker.cluster.connection import ClusterError, Connection, segment
 from reranker.core.events import digest
 from reranker.core.settings import Settings
+from reranker.engines.document_index import document_index
 from reranker.engines.naming import is_index_name
 
 OWNER = "reranker"
@@ -39,6 +40,10 @@ class Change(msgspec.Struct, frozen=True):
 class _Found(NamedTuple):
     ours: bool
     current: bool
+
+
+def search_template() -> str:
+    return files("es_setup").joinpath("search.mustache").read_text("utf-8")
 
 
 def plan(connection: Connection, settings: Settings, *, removing: bool = False) -> list[Change]:

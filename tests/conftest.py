@@ -34,11 +34,12 @@ CLUSTER_KEEPER = pytest.StashKey[str]()
 
 def pytest_addoption(parser):
     parser.addoption("--cluster", choices=list(DISTRIBUTIONS), default="opensearch", help="The server to run on.")
+    parser.addoption("--recipes", action="store_true", help="Also run docs/recipes.md, installing what it uses.")
 
 
 def pytest_collection_modifyitems(config, items):
     """Leaves out the tests that need something that the chosen server lacks."""
-    features = DISTRIBUTIONS[config.option.cluster].features
+    features = DISTRIBUTIONS[config.option.cluster].features | ({"recipes"} if config.option.recipes else set())
     unfit = {item for item in items for mark in item.iter_markers("needs") if not features.issuperset(mark.args)}
     config.hook.pytest_deselected(items=list(unfit))
     items[:] = [item for item in items if item not in unfit]
@@ -82,7 +83,7 @@ def cluster_url(pytestconfig, distribution, tmp_path_factory):
             patch.setenv("SSL_CERT_FILE", str(bundle))
         if "analysis" not in distribution.features:  # The server would refuse our index for its analysers.
             bare = {"normalizer": {"folded": {"type": "custom", "filter": ["lowercase"]}}}
-            patch.setattr("es_setup.definitions.analysis", lambda language: bare)
+            patch.setattr("reranker.engines.document_index.analysis", lambda language: bare)
         yield url
 
 

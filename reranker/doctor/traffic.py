@@ -25,5 +25,5 @@ def examine(settings: Settings) -> Findings:
     )
     for reason, count in unranked.most_common():
         cause, share = causes[reason], count / searches
-        status = "warning" if cause.advice and share >= NOTABLE_SHARE else "ok"
-        yield Finding("searches", status, f"{share:.1%} ({count:,}) `{reason}`: {cause.meaning}", cause.advice)
+        detail = f"{share:.1%} ({count:,}) `{reason}`: {cause.meaning}"
+        yield Finding("searches", "warning" if cause.advice and share >= NOTABLE_SHARE else "ok", detail, cause.advice)

@@ -10,7 +10,6 @@ from itertools import chain, islice
 import msgspec
 from elasticsearch.helpers import streaming_bulk
 
-from es_setup import document_index
 from reranker.cluster import serverless
 from reranker.cluster.connection import JSON, ClusterError, Connection, cluster_errors, segment
 from reranker.cluster.results import scan, shortfall, whole
@@ -22,6 +21,7 @@ from reranker.core.text import ENGLISH_STOP_WORDS
 from reranker.engines import templates, two_phase_fetch
 from reranker.engines.aliases import read_aliases
 from reranker.engines.collections import Collections, Values
+from reranker.engines.document_index import document_index
 from reranker.engines.engine import Access, Filter, Matches, TextSearch
 from reranker.engines.fields import Fields, source_id_fields
 from reranker.engines.schemas import field_params, sort_clause

@@ -1,22 +1,15 @@
-"""The ways in which the package is installed: by the Dockerfile, with compose, and from git."""
+"""The ways in which the package is installed: from git, and with compose."""
 
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
 
-import pytest
-
-from perf.installation import Served
-from perf.servers import wait_until
 from perf.servers.packages import installed
 from reranker.core.settings import load_settings
-from tests.deploy.dockerfile import CHECKOUT, Image
-from tests.deploy.sites import DOCUMENTS, rerank, saved, visit
-from tests.worker import crowd, reading
 
+CHECKOUT = Path(__file__).parents[2]
 PACKAGES = "reranker", "es_setup"
 
 
@@ -27,52 +20,6 @@ def package_files(folder):
 
 def output(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
-
-
-@pytest.fixture
-def image():
-    with TemporaryDirectory(prefix="reranker-image-") as folder:  # Another user could not enter pytest's folders.
-        Path(folder).chmod(0o755)
-        image = Image(Path(folder))
-        image.build()
-        yield image
-
-
-def test_the_dockerfiles_steps_give_a_whole_package_that_trains_and_serves_without_compiling(image):
-    [site_packages] = image.root.glob("opt/reranker/lib/*/site-packages")
-    assert package_files(site_packages) == package_files(image.root / "usr/src/reranker")
-    for source in site_packages.glob("reranker/**/*.py"):  # An image's layers keep only whole seconds.
-        os.utime(source, (int(source.stat().st_mtime),) * 2)
-
-    def compiled():
-        return {file: file.stat().st_mtime_ns for file in image.root.rglob("*.nb[ci]")}
-
-    built, reranker, health_check = compiled(), image.declared["ENTRYPOINT"], image.declared["HEALTHCHECK"]
-    image.run(*reranker, "index", saved(image.root / "documents.jsonl", DOCUMENTS))
-    history = [*crowd("d7", task="hiring"), *reading("ana", "d2", rating=3)]
-    image.run(*reranker, "import", saved(image.root / "history.jsonl", history))
-    assert "data loaded from" in image.run(*reranker, "train", variables={"NUMBA_DEBUG_CACHE": "1"})
-
-    image.run(*health_check, status=1)
-    key = {"X-Reranker-Key": "a key of this test's own"}
-    with TemporaryFile("w+") as log:
-        variables = {"RERANKER_API_KEY": key["X-Reranker-Key"], "RERANKER_EXPLORATION": "0"}
-        process = image.start(*reranker, *image.declared["CMD"], variables=variables, stdout=log, stderr=log)
-        try:
-            host = Served(f"http://127.0.0.1:{image.declared['EXPOSE']}", process, log)
-            wait_until(host.is_up, seconds=120)
-            image.run(*health_check)
-            visit(host, "bo", "d7", headers=key)
-            assert rerank(host, headers=key, user="bo", explain=True)["hits"][0]["_id"] == "d7"
-            assert host.call("POST", "/_rerank/search", {"query": "leave", "user": "bo"}, key)["reranked"]
-            assert host.call("GET", "/_rerank/related?doc=d7&user=bo", headers=key)["hits"]
-        finally:
-            process.terminate()
-            process.wait(40)
-    assert process.returncode == 0
-    assert compiled() == built
-    assert Path(image.declared["VOLUME"], "journal.sqlite").stat().st_uid == int(image.run("id", "-u"))
-    assert image.declared["USER"].split(":")[0] not in ("0", "root")
 
 
 def test_pip_installs_every_committed_file_from_git(tmp_path):

@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 import es_setup
-from es_setup.analysis import STEMMED
 from reranker.core.settings import Settings
 from reranker.core.text import LANGUAGES
+from reranker.engines.analysis import STEMMED
 
 
 @pytest.fixture

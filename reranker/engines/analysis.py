@@ -35,8 +35,12 @@ def analysis(language: str) -> dict[str, Any]:
         "dot_net": _replace(r"^\.net$", "dotnet"),
     }
     folding = ["cjk_width", "lowercase", "unmarked", "asciifolding", "decimal_digit", "dot_net"]
-    indexing = {"char_filter": ["spellings"], "tokenizer": "document_words", "filter": ["parts", *folding]}
-    searching = {"char_filter": ["spellings"], "tokenizer": "query_words", "filter": [*folding]}
+    indexing: dict[str, Any] = {
+        "char_filter": ["spellings"],
+        "tokenizer": "document_words",
+        "filter": ["parts", *folding],
+    }
+    searching: dict[str, Any] = {"char_filter": ["spellings"], "tokenizer": "query_words", "filter": [*folding]}
 
     if language == "english":
         # Stop words are indexed as `who#`. A query drops them, unless it has no other words and so asks for `who#`.

@@ -1,22 +1,18 @@
-"""The data files, fitted to the settings."""
+"""The index that we create for documents, fitted to the settings."""
 
 import json
 from importlib.resources import files
 from typing import Any
 
-from es_setup.analysis import analysis
 from reranker.core.settings import Settings
+from reranker.engines.analysis import analysis
 
 FIELD_TYPES = {"number": "double", "date": "date"}
 
 
-def search_template() -> str:
-    return _read("search.mustache")
-
-
 def document_index(settings: Settings) -> dict[str, Any]:
     """The settings and mappings of an index for documents."""
-    index: dict[str, Any] = json.loads(_read("documents.json"))
+    index: dict[str, Any] = json.loads(files("reranker.engines").joinpath("documents.json").read_bytes())
     index["settings"]["analysis"] |= analysis(settings.language)
 
     usual, is_default = index["mappings"]["properties"], settings.index.__eq__
@@ -26,7 +22,3 @@ def document_index(settings: Settings) -> dict[str, Any]:
         **{name: mapping for part, mapping in usual.items() for name in settings.fields(part, is_default)},
     }
     return index
-
-
-def _read(name: str) -> str:
-    return files("es_setup").joinpath(name).read_text("utf-8")
