@@ -74,6 +74,6 @@ def test_a_long_journal_is_read_by_another_process_while_the_page_answers(servic
     monkeypatch.setattr(import_module("reranker.web.pages.operating"), "MOST_EVENTS", 0)
     service.call("POST", "/_rerank/search", {"query": "leave", "user": "ana"})
     service.worker.service.recorder.flush()
-    assert service.call("GET", "/_rerank/ui/api/report")["coverage"] == 0
+    assert service.call("GET", "/_rerank/ui/api/report")["words"]["headline"] == "The journal is being read."
     wait_until(lambda: service.call("GET", "/_rerank/ui/api/report")["coverage"] == 1, seconds=90)
     assert service.call("GET", "/_rerank/ui/api/report")["arms"]["reranked"]["searches"] == 1

@@ -38,21 +38,13 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
     """Of the last so many days, today included. If more than `most_events` are unread, none of them is read."""
     today = datetime.now(UTC).date()
     dates = [today - timedelta(days=back) for back in reversed(range(days))]
-    summaries = summaries_of(stores, dates)
-    current = sum(summary.backlog for summary in summaries) <= most_events
-    loaded = [(summary.current(), 0) if current else summary.last_saved() for summary in summaries]
-    drop_outdated(stores)  # Last, since someone may have been erased while the days were read.
-    # People may have opted out since a day was summarised.
-    consents = stores.shared.policy().consents.latest.values()
-    opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)
-    daily = [outcomes[~np.isin(outcomes["person"], opted_out)] for outcomes, _ in loaded]
-
+    daily, coverage = _daily_outcomes(stores, dates, most_events)
     outcomes = np.concatenate(daily)
     reranked, control = split_arms(outcomes)
     gained, lost = changed_queries(reranked, control, stores.journal)
     return OnlineReport(
         since=dates[0],
-        coverage=max(0.0, 1 - sum(unread for _, unread in loaded) / (sum(each.events for each in summaries) or 1)),
+        coverage=coverage,
         arms=_by_arm(outcomes),
         days=[Day(day, _by_arm(own)) for day, own in zip(dates, daily, strict=True) if own["arm"].any()],
         experiment=experiment_of(reranked, control),
@@ -61,6 +53,22 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
         lost=lost,
         failed=failed_queries(outcomes, stores.journal),
     )
+
+
+def _daily_outcomes(stores: Stores, dates: list[date], most_events: float) -> tuple[list[Outcomes], float]:
+    """Each day's outcomes, and the share of the days' events that they cover."""
+    summaries = summaries_of(stores, dates)
+    current = sum(summary.backlog for summary in summaries) <= most_events
+    # People may have opted out since a day was summarised.
+    consents = stores.shared.policy().consents.latest.values()
+    opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)
+    daily, unread = [], 0
+    for summary in reversed(summaries):  # The newest first, for a page that is watching them arrive.
+        outcomes, left_out = (summary.current(), 0) if current else summary.last_saved()
+        daily.append(outcomes[~np.isin(outcomes["person"], opted_out)])
+        unread += left_out
+    drop_outdated(stores)  # Last, since someone may have been erased while the days were read.
+    return daily[::-1], max(0.0, 1 - unread / (sum(summary.events for summary in summaries) or 1))
 
 
 def _by_arm(outcomes: Outcomes) -> dict[str, Figures]:

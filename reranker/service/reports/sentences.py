@@ -34,7 +34,9 @@ def in_words(report: OnlineReport) -> Sentences:
     details = [_of_experiment(experiment)] if experiment else []
     details += [_of_interleaving(interleaving)] if interleaving else []
     warnings = [_of_mismatch(experiment)] if experiment and experiment.sample_ratio_mismatch else []
-    if not any(figures["searches"] for figures in report.arms.values()):
+    if not report.days and report.coverage < 1:
+        verdict, headline = "unmeasured", "The journal is being read."
+    elif not report.days:
         verdict, headline, details = "unmeasured", "No searches were logged in this period.", [HOW_TO_SPLIT]
     elif not any(figures["click_rate"] for figures in report.arms.values()):
         verdict, headline = "unmeasured", "No search has led to a visit."
