@@ -76,7 +76,7 @@ class EmbeddedEngine:
             ):
                 raise NotFound(f"There is no index {index!r}.")
             tables, text = ("documents WHERE", []) if browsing else (MATCHING, [_any_of(terms)])
-            (total,) = db.execute(f"SELECT count(*) FROM {tables} {where}", text + parameters).fetchone()
+            total = db.execute(f"SELECT count(*) FROM {tables} {where}", text + parameters).get
             page = db.execute(
                 f"SELECT row, {'1.0' if browsing else SCORE} AS score FROM {tables} {where}"
                 f" ORDER BY {ORDERS[search.sort]}, row LIMIT ? OFFSET ?",

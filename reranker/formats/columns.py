@@ -15,7 +15,7 @@ ALIASES: dict[str, tuple[str, ...]] = dict.fromkeys(FIELDS, ()) | {
     "id": ("event_id", "visit_id"),
     "time": ("timestamp", "datetime", "ts", "event_time", "created_at"),
     "user": ("user_id", "username", "uid"),
-    "client": ("client_id", "visitor_id", "anonymous_id", "anon_id", "user_pseudo_id", "session_id", "session"),
+    "client": ("client_id", "visitor_id", "anonymous_id", "anon_id", "user_pseudo_id"),
     "task": ("task_id",),
     "query": ("q", "user_query", "query_text", "search_query", "search_term", "search_terms"),
     "search": ("search_id", "query_id"),
@@ -27,6 +27,7 @@ ALIASES: dict[str, tuple[str, ...]] = dict.fromkeys(FIELDS, ()) | {
     "action": ("event", "event_name", "action_type"),
     "count": ("click_count", "total_clicks", "url_clicks", "num_clicks", "n_clicks", "event_count"),
     # These can mean other things, so they are used only where `log_columns` finds that they fit.
+    "session": ("session_id",),
     "day": ("event_date", "query_time"),
     "keyword": ("keywords",),
     "views": ("page_views", "visits", "sessions"),
@@ -59,6 +60,9 @@ def log_columns(names: Names, matched: Keys, has_clock: bool) -> Keys:
         if names.unsettled([field], keys) and (other := next((name for name in others if name in keys), None)):
             keys[field] = keys.pop(other)
 
+    if "session" in keys and plain(keys.get("client", "")) == "client" and not names.is_given("client"):
+        del keys["client"]  # Beside a session, it is likely to say "web" or "ios".
+    adopt("client", "session")
     adopt("date", "day")
     adopt("doc", "clicked_doc")
     if "search" not in keys:
@@ -78,7 +82,7 @@ def _count_column(names: Names, keys: Keys, has_clock: bool) -> str | None:
     if not names.unsettled(["count"], ()):
         return keys.get("count")
     field = next((field for field in ("count", "clicks", "views") if field in keys and not names.is_given(field)), None)
-    if not field or keys.keys() & {"user", "client", "search", *SIGNALS} - {"clicks", "dwell"}:
+    if not field or keys.keys() & {"user", "client", "session", "search", *SIGNALS} - {"clicks", "dwell"}:
         return None
     if "impressions" in keys or not (has_clock or "dwell" in keys):
         return keys[field]

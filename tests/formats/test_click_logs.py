@@ -110,7 +110,7 @@ def test_totals_and_a_row_for_each_click_give_the_same_events(saved, totals):
 
 
 def test_a_client_and_groups_are_read_without_changing_the_fingerprint(read):
-    [visit] = read("time,user,query,doc,session_id,groups\n2026-03-02 09:00,ana,x,a,s1,Human Resources\n")
+    [visit] = read("time,user,query,doc,client,session_id,groups\n2026-03-02 09:00,ana,x,a,web,s1,Human Resources\n")
     assert (visit.client, visit.groups) == ("s1", ["Human Resources"])
     assert fingerprints([visit]) == fingerprints([Visit(time=NINE, user="ana", query="x", doc="a")])
 
