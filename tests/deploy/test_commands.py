@@ -10,6 +10,8 @@ from elasticsearch.helpers import bulk
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import IDS, at, crowd, reading
 
+pytestmark = pytest.mark.needs("templates")
+
 
 @pytest.fixture
 def searchable(command, in_cluster, tmp_path):

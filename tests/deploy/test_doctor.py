@@ -14,6 +14,8 @@ from reranker.doctor import access, cluster, stores
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import crowd
 
+pytestmark = pytest.mark.needs("templates")
+
 KEYS = {"api_key": "a" * 16, "admin_key": "b" * 16}
 
 

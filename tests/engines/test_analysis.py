@@ -9,7 +9,7 @@ from tests.engines.library import ids, search
 from tests.languages import DOCUMENTS, QUERIES
 
 
-@pytest.mark.parametrize("kind", ["embedded", "cluster"])
+@pytest.mark.parametrize("kind", ["embedded", pytest.param("cluster", marks=pytest.mark.needs("analysis"))])
 def test_each_query_finds_and_marks_its_own_document_alone(request, kind):
     engine = request.getfixturevalue(f"open_{kind}")()
     engine.index(DOCUMENTS)

@@ -7,6 +7,8 @@ from reranker.core.errors import InvalidInput, NotFound
 from reranker.engines.engine import Access
 from tests.engines.library import AWKWARD, DOCUMENTS, STAFF, ids, keys, search
 
+pytestmark = pytest.mark.needs("templates")
+
 TEXT = {"multi_match": {"query": "{{query}}", "fields": ["title", "body"]}}
 NOT_NEWS = {"bool": {"must_not": {"term": {"type": "news"}}}}
 

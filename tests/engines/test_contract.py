@@ -7,7 +7,7 @@ from reranker.engines.engine import Access
 from tests.engines.library import AWKWARD, DOCUMENTS, STAFF, ids, keys, search
 
 
-@pytest.fixture(params=["embedded", "cluster"])
+@pytest.fixture(params=["embedded", pytest.param("cluster", marks=pytest.mark.needs("templates"))])
 def open_any(request):
     return request.getfixturevalue(f"open_{request.param}")
 
@@ -26,6 +26,7 @@ def test_any_term_matches_and_a_title_counts_most(engine):
     assert engine.document(matches.hits[0]) == DOCUMENTS[0]
 
 
+@pytest.mark.needs("analysis")
 def test_stems_accents_and_chinese_are_matched_and_marked(engine):
     for query, id, field, fragment in [
         ("salaries", "pay", "title", "<em>Salary</em> bands"),

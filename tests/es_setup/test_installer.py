@@ -6,6 +6,8 @@ from reranker.core.settings import Settings
 from reranker.core.text import LANGUAGES
 from reranker.engines.analysis import STEMMED
 
+pytestmark = pytest.mark.needs("templates")
+
 
 @pytest.fixture
 def settings(cluster_url, connection, index_name):
@@ -48,6 +50,7 @@ def test_a_sites_templates_are_neither_replaced_nor_removed(connection, settings
     assert [connection.call("GET", path) for path in theirs] == before
 
 
+@pytest.mark.needs("analysis")
 def test_the_index_template_analyses_in_the_set_language(connection, settings):
     es_setup.install(connection, replace(settings, language="german"))
     index = f"/reranker-{settings.index}-1"
@@ -56,6 +59,7 @@ def test_the_index_template_analyses_in_the_set_language(connection, settings):
     assert [token["token"] for token in tokens] == ["haus"]
 
 
+@pytest.mark.needs("analysis")
 def test_the_cluster_has_every_stemmer_that_we_ask_for(connection):
     stemmers = [{"type": "stemmer", "language": language} for language in sorted(STEMMED)]
     assert STEMMED <= LANGUAGES
