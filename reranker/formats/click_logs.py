@@ -106,7 +106,7 @@ class LogReader:
         """Whether a person's row counts zero clicks, and has no other sign that they read the document."""
         matched = self.match(tuple(record))
         key = matched.get("clicks") or matched.get("count")
-        if not (key and "click" in plain(key) and record[key] in (0, "0", "0.0")) or self._names.is_given("clicks"):
+        if not (key and record[key] in (0, "0", "0.0")) or self._names.is_given("clicks"):
             return False
         return not any(getattr(visit, signal) for signal in SIGNALS)
 

@@ -28,7 +28,7 @@ ALIASES: dict[str, tuple[str, ...]] = dict.fromkeys(FIELDS, ()) | {
     "count": ("click_count", "total_clicks", "url_clicks", "num_clicks", "n_clicks", "event_count"),
     # These can mean other things, so they are used only where `log_columns` finds that they fit.
     "session": ("session_id",),
-    "day": ("event_date", "query_time"),
+    "day": ("event_date", "query_time", "month"),
     "keyword": ("keywords",),
     "views": ("page_views", "visits", "sessions"),
     "impressions": ("ctr",),
@@ -63,7 +63,8 @@ def log_columns(names: Names, matched: Keys, has_clock: bool) -> Keys:
     if "session" in keys and plain(keys.get("client", "")) == "client" and not names.is_given("client"):
         del keys["client"]  # Beside a session, it is likely to say "web" or "ios".
     adopt("client", "session")
-    adopt("date", "day")
+    if "time" in keys or names.unsettled(["time"], ()):
+        adopt("date", "day")
     adopt("doc", "clicked_doc")
     if "search" not in keys:
         adopt("query", "keyword")

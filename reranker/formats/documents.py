@@ -132,7 +132,7 @@ class _DocumentReader:
             written = notation.written_time(value)
             if written.time() == time() and not written.tzinfo:
                 return written.date().isoformat()
-            return notation.time(written).isoformat().replace("+00:00", "Z")
+            return notation.time(value).isoformat().replace("+00:00", "Z")
         except Ambiguous:
             raise
         except BAD_DATA:

@@ -30,6 +30,7 @@ _NUMBERS = {
 _PLAIN_NUMBER = re.compile(r"\d{1,20}(\.(\d\d?|\d{4,20}))?")  # Three decimals could be thousands.
 _GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+|(\.(?!000$)\d{3})+)")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_MONTH = re.compile(r"\d{4}-\d\d")  # As monthly totals are dated.
 _COMPACT_TIME = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
 # Kibana's "@", a zone's name in brackets, and the GMT in GMT+1, whose sign dateutil would reverse.
 _TIME_NOISE = re.compile(r"@|\([^()]*\)$|(GMT|UTC)(?=[-+]\d)")
@@ -111,7 +112,7 @@ class Notation:
         return number
 
     def time(self, value: Any) -> datetime:
-        time = value if isinstance(value, datetime) else self.written_time(value)
+        time = self.written_time(f"{value}-01" if isinstance(value, str) and _MONTH.fullmatch(value) else value)
         time = time if time.tzinfo else time.replace(tzinfo=self._zone)
         if not EARLIEST <= time < LATEST:
             raise ValueError(f"is not between the years {EARLIEST.year} and {LATEST.year}")
@@ -238,7 +239,9 @@ class _NoDefault(datetime):
 
     def replace(self, **parts: Any) -> datetime:  # type: ignore[override]
         if not parts.keys() >= {"year", "month", "day"}:
-            raise Problem("lacks a day, month or year")
+            raise Problem(
+                "lacks a day, month or year", "If the column holds no dates, pass --column time= --column date="
+            )
         return datetime(**parts)
 
 

@@ -52,6 +52,11 @@ def test_totals_are_that_many_visits_and_zero_is_none(read, content):
     assert {(type(event), event.query, event.clicks) for event in events} == {(Visit, "leave", None)}
 
 
+def test_each_months_totals_count_and_a_persons_zero_is_no_visit(read):
+    assert visited(*(read(f"month,query,doc,clicks\n2026-0{month},x,a,2\n") for month in "34")) == {"a": 4}
+    assert visited(read("user,query,doc,count\nana,x,a,0\nana,x,b,5\n")) == {"b": 1}
+
+
 def test_clicks_stay_a_signal_where_a_row_is_one_visit(read):
     assert read("user,query,doc,clicks,dwell\nana,x,a,3,\nana,x,b,0,40\nana,x,c,0,0\n") == [
         Visit(user="ana", query="x", doc="a", clicks=3),
