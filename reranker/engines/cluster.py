@@ -60,8 +60,8 @@ class ClusterEngine:
         if search.sort != "relevance":
             main.pop("rescore", None)
             main |= {"sort": [sort_clause(self._settings, search.sort), "_score"], "track_scores": True}
-        if search.skim and two_phase_fetch.can_skim(main):
-            main = two_phase_fetch.skimmed(main, self._id_fields)
+        if search.ids_only and two_phase_fetch.can_split(main):
+            main = two_phase_fetch.ids_only(main, self._id_fields)
         bodies = [main]
         wanted = search.also[:BATCH]
         if wanted and (textless := templates.whatever_the_text(rendered)):
@@ -79,7 +79,7 @@ class ClusterEngine:
         body = templates.restricted(
             templates.filled(*self._template(search, access)), [*search.filters, *_permission(access)]
         )
-        if not (hits and two_phase_fetch.can_skim(body)):
+        if not (hits and two_phase_fetch.can_split(body)):
             return [*hits]
         page = two_phase_fetch.only(body, hits) | {"size": min(COPIES * len(hits), MAX_HITS)}
         [reply] = self._search(search.index or self._settings.index, [page], access.credentials)

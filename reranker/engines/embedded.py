@@ -85,7 +85,9 @@ class EmbeddedEngine:
             hits = _hits(db, page)
             unmatched = f"{where} AND NOT EXISTS (SELECT 1 FROM terms WHERE terms MATCH ? AND rowid = row)"
             also = [] if browsing else _by_key(db, search.also, unmatched, parameters + text)
-        return Matches(total, hits if search.skim else self._highlighted(hits, terms), self._highlighted(also, set()))
+        return Matches(
+            total, hits if search.ids_only else self._highlighted(hits, terms), self._highlighted(also, set())
+        )
 
     def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
         return [*self._highlighted(list(hits), set(self._analyse(search.query)))]

@@ -29,7 +29,7 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     sort: Literal["relevance", "date", "title"] = "relevance"
     # Documents to return as well if they pass every filter, though they may not match the text.
     also: Sequence[str] = ()
-    skim: bool = False  # The hits need have only their keys and scores. See `Engine.complete`.
+    ids_only: bool = False  # The hits need have only their keys and scores. See `Engine.complete`.
 
 
 class Matches(msgspec.Struct, frozen=True):
@@ -49,7 +49,7 @@ class Engine(Protocol):
     def search(self, search: TextSearch, access: Access) -> Matches: ...
 
     def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
-        """Each skimmed hit with its source and highlights, or None if the search no longer finds it."""
+        """Each hit of an `ids_only` search with its source and highlights, or None if the search no longer finds it."""
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
         """The documents that exist and are visible, in the order asked for."""

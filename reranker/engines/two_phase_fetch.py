@@ -39,7 +39,8 @@ _NARROWABLE = frozenset(
 )
 
 
-def can_skim(body: Body) -> bool:
+def can_split(body: Body) -> bool:
+    """Whether the second phase, narrowed to one page, would give the same hits as the whole search."""
     return body.keys() <= PER_HIT | PER_SEARCH | _PAGING | _NARROWABLE
 
 
@@ -48,7 +49,7 @@ def deciding(body: Body) -> Body:
     return {key: value for key, value in body.items() if key not in PER_HIT | PER_SEARCH | _PAGING}
 
 
-def skimmed(body: Body, id_fields: Sequence[str]) -> Body:
+def ids_only(body: Body, id_fields: Sequence[str]) -> Body:
     """The search with no more of each hit than its score and what identifies it."""
     return _less(body, PER_HIT) | {"_source": [*id_fields] or False}
 
@@ -74,7 +75,7 @@ def only(body: Body, hits: Sequence[Hit]) -> Body:
 
 
 def places(hits: Sequence[Hit], wholes: Sequence[Hit]) -> list[int | None]:
-    """Where each skimmed hit is among the whole ones. Custom routing can put one id in an index twice."""
+    """Where each hit of the first phase is among the whole ones. Custom routing can put one id in an index twice."""
 
     def identity(hit: Hit) -> tuple[str, str, str | None]:
         return hit["_index"], hit["_id"], hit.get("_routing")

@@ -52,7 +52,7 @@ class SearchPlan(msgspec.Struct, frozen=True, kw_only=True):
 
     def window(self, span: range, ids_only: bool) -> Body:
         body = _without_cursor(self.body)
-        body = two_phase_fetch.skimmed(body, self.id_fields) if ids_only else body
+        body = two_phase_fetch.ids_only(body, self.id_fields) if ids_only else body
         return self._with_id(body) | {"from": span.start, "size": len(span)}
 
     def page(self, heads: Sequence[Hit]) -> Body:
@@ -83,7 +83,7 @@ def plan(body: Body, params: Params, site: Site, stated_text: str | None = None)
         cursor=cursor_of(msgspec.json.encode(body["search_after"])) if "search_after" in body else None,
         identity=(deciding, [*map(params.get, _DECIDING_PARAMS)]),
         can_widen=can_widen(body, params, used, site.window),
-        has_two_phases=two_phase_fetch.can_skim(_without_cursor(body)) and _UNNARROWABLE.isdisjoint([*params, *used]),
+        has_two_phases=two_phase_fetch.can_split(_without_cursor(body)) and _UNNARROWABLE.isdisjoint([*params, *used]),
         has_costly_hits=not _COSTLY.isdisjoint(body),
         id_fields=site.id_fields,
         added_fields=[field for field in site.id_fields if _hides(field, body, params)],

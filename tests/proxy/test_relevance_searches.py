@@ -7,6 +7,7 @@ from tests.proxy import corpus
 from tests.proxy.corpus import HIGHLIGHT, LEAVE, MATCHING, WINDOW, ids
 
 TIE_BREAKER = ["_score", {"pages": "desc"}, "sku"]
+SEMANTIC = {"inference_id": "e5"}
 FACETS = {"types": {"terms": {"field": "type"}}}
 
 
@@ -113,19 +114,25 @@ def test_a_pipeline_is_given_the_search_that_was_sent_even_if_it_is_the_indexs_d
     connection.call("DELETE", f"/_search/pipeline/{index_name}")
 
 
-@pytest.mark.parametrize(
-    ("status", "mapping"),
-    [(200, b'{"wiki": {"mappings": {"properties": {"body": {"inference_id": "e5"}}}}}'), (403, b"{}")],
-)
-def test_an_index_with_a_semantic_field_or_a_closed_mapping_is_not_widened(front, monkeypatch, status, mapping):
-    """No server that the tests can install has `semantic_text`, so its mapping is written out."""
+def test_an_index_with_a_semantic_field_is_not_widened(open_front, connection, index_name):
+    """No server that the tests can install has `semantic_text`, so another field is given its `inference_id`."""
+    corpus.create(connection, index_name)
+    connection.call("PUT", f"/{index_name}/_mapping", {"properties": {"tag": {"type": "keyword", "meta": SEMANTIC}}})
+    assert_is_not_widened(open_front(index=index_name))
+
+
+def test_an_index_whose_mapping_is_closed_to_the_service_is_not_widened(front, monkeypatch):
     connection = front.worker.stores.engine.connection
     send = connection.send
 
-    def with_that_mapping(method, target, *rest):
-        return Reply(status, {}, mapping) if "/_mapping" in target else send(method, target, *rest)
+    def refusing(method, target, *rest):
+        return Reply(403, {}, b"{}") if "/_mapping" in target else send(method, target, *rest)
 
-    monkeypatch.setattr(connection, "send", with_that_mapping)
+    monkeypatch.setattr(connection, "send", refusing)
+    assert_is_not_widened(front)
+
+
+def assert_is_not_widened(front):
     front.read("d2")
     front.read(f"d{WINDOW - 1}")
     assert ids(front.search(highlight=HIGHLIGHT)) == ["d2", "d0", "d1", "d3"]

@@ -60,7 +60,7 @@ class Searching:
         )
         plan = self.paging.plan(request)
         span, ids_only = plan.span, len(plan.span) > 2 * search.size
-        window = replace(search, start=span.start, size=len(span), also=plan.also, skim=ids_only)
+        window = replace(search, start=span.start, size=len(span), also=plan.also, ids_only=ids_only)
         matches = self._matches(window, access)
         page = self.paging.arrange(plan, matches.hits, matches.also)
         hits = self._completed(search, page.hits, access) if ids_only else page.hits
@@ -72,7 +72,7 @@ class Searching:
     ) -> People:
         """Drawn only from the hits that this caller can see."""
         engine = self._stores.engine
-        hits = engine.search(replace(search, start=0, size=self._stores.settings.window, skim=True), access).hits
+        hits = engine.search(replace(search, start=0, size=self._stores.settings.window, ids_only=True), access).hits
         hits = hits[count_pinned([hit.get("_score") for hit in hits]) :]
         ask = RankRequest(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
         with suppress(Unavailable):
