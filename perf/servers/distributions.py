@@ -62,8 +62,8 @@ DISTRIBUTIONS = {
         MODULES | {"opensearch", "security", "knn", "hybrid"},
         ("opensearch-security:2.19.3.0", "opensearch-knn:2.19.1.0", "neural-search:2.19.1.0"),
     ),
-    "elasticsearch-9": _elasticsearch("9.2.0", "knn", "retrievers"),
-    "elasticsearch-8": _elasticsearch("8.19.21", "knn", "retrievers"),
+    "elasticsearch-9": _elasticsearch("9.2.0", "knn", "retrievers", "data streams"),
+    "elasticsearch-8": _elasticsearch("8.19.21", "knn", "retrievers", "data streams"),
     "elasticsearch-8.6": _elasticsearch("8.6.2", "knn", "version"),
     "elasticsearch-7": _elasticsearch("7.17.28", "templates", "version"),
 }
@@ -83,7 +83,7 @@ def _add_mustache(home, version):
     module = _new_module(home, version, "lang-mustache", "org.elasticsearch.script.mustache.MustachePlugin")
     shutil.copy(artefact(f"org.elasticsearch.plugin:lang-mustache-client:{version}"), module)
     shutil.copy(artefact("com.github.spullara.mustache.java:compiler:0.9.6"), module)
-    reflection = 'permission java.lang.reflect.ReflectPermission "suppressAccessChecks";'
+    reflection = 'permission java.lang.RuntimePermission "accessDeclaredMembers";'
     (module / "plugin-security.policy").write_text(f"grant {{ {reflection} }};")
 
 

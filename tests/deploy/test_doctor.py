@@ -128,6 +128,7 @@ def test_a_model_is_too_old_only_when_there_are_newer_visits(doctor, command, em
     assert doctor(True).keys() == {"fault model"}
 
 
+@pytest.mark.needs("analysis")
 def test_a_cluster_is_in_order_once_set_up(doctor, command, in_cluster, documents, redis_url, redis_prefix):
     settings = in_cluster | {"journal": "cluster", "redis_url": redis_url, "redis_prefix": redis_prefix}
     assert doctor(True, **settings).keys() == {"warning templates", "fault collections", "warning journal"}

@@ -99,6 +99,7 @@ def test_also_brings_what_passes_the_filters_and_misses_the_text(engine):
     assert search(engine, "leave", also=["elsewhere/io"]).also == []
 
 
+@pytest.mark.needs("analysis")
 def test_indexing_again_replaces(engine):
     engine.index([{"id": "pay", "title": "Pensions", "readers": ["staff"]}])
     assert search(engine, "salary").total == 0
@@ -113,6 +114,7 @@ def test_the_corpus_is_the_wanted_documents_and_so_many_others(engine):
     assert sorted(key for key, _ in engine.corpus(wanted, 99)) == sorted(keys(engine, *(d["id"] for d in DOCUMENTS)))
 
 
+@pytest.mark.needs("analysis")
 def test_a_sites_own_field_names_and_stable_ids(open_any):
     engine = open_any(title_field="page.name", body_field="text", id_field="sku")
     engine.index([{"id": "1", "sku": "A/7", "title": "Lamp", "body": "Bright"}, {"id": "2", "title": "Desk"}])

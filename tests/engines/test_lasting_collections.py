@@ -121,7 +121,7 @@ def test_an_unlearned_collection_stays_unlearned_under_a_new_name(site):
     assert worker.train() is None
 
 
-@pytest.mark.needs("elasticsearch")
+@pytest.mark.needs("data streams")
 def test_a_data_stream_is_found_behind_its_alias(open_cluster, connection, index_name):
     stream, alias = f"stream-{index_name}", f"chat-{index_name}"
     template = {"index_patterns": [stream], "data_stream": {}, "template": {"aliases": {alias: {}}}}

@@ -20,6 +20,7 @@ def actions(changes):
     return [change.action for change in changes]
 
 
+@pytest.mark.needs("analysis")
 def test_installing_and_removing_are_repeatable_and_leave_data_alone(connection, settings):
     connection.call("PUT", f"/{settings.journal_index}/_doc/1", {"kept": True})
     assert actions(es_setup.plan(connection, settings)) == ["create", "create"]
