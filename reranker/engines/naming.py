@@ -41,7 +41,7 @@ class Naming:
     1. that of a pattern in the `collections` setting that fits its name, its data stream or one of its aliases;
     2. that of a registered alias that points to it alone, as after a reindex;
     3. the one that it is registered in;
-    4. the default collection, if `index` fits one of its names;
+    4. the default collection, if `index` fits one of its names and `unlearned_collections` has none of them;
     5. a new one, named after an alias that points to it alone, or else after itself. A data stream counts as one index.
     """
 
@@ -57,13 +57,15 @@ class Naming:
         first, *others = set(map(self._settled, members))
         self.default = first if first and not others else register.names.get(settings.index, settings.index)
         self.unnamed = register.unnamed or self.default
+        barred = [each for name in settings.unlearned_collections for each in (name, *self.behind(name))]
+        self.unlearned = frozenset(map(self.resolve, barred))
 
     def of_index(self, index: str | None) -> str:
         if not index:
             return self.default
         if collection := self._settled(index):
             return collection
-        if self._is_searched(index):
+        if self._is_searched(index) and not {*self._names_of(index)} & {*self._settings.unlearned_collections}:
             return self.default
         whole = _stream(index) or index
         name = [*self._own_aliases(whole), whole][0]

@@ -68,3 +68,9 @@ def test_a_refresh_does_not_hold_up_searches(monkeypatch):
 def test_a_collection_name_is_never_taken_for_a_pattern_or_the_journal():
     resolver, names = Collections(Settings()), ("*", "a,b", "_all", "..", ".reranker-journal", "reranker-journal-1")
     assert [resolver.naming().indices(name) for name in names] == [[]] * 6
+
+
+def test_an_unlearned_index_stays_out_of_the_default_collection_and_its_alias_covers_every_index():
+    aliases = {"wiki-2": ["all"], "hr": ["all"], "cases-1": ["cases"], "cases-2": ["cases"]}
+    naming = Collections(Settings(index="all", unlearned_collections=("hr", "cases")), None, lambda _: aliases).naming()
+    assert [naming.of_index(index) in naming.unlearned for index in aliases] == [False, True, True, True]

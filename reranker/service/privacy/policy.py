@@ -46,10 +46,8 @@ class Policy:
         return bool(event.time and (erased := self.erased(event.user)) and event.timestamp <= erased)
 
     def is_unlearned(self, collection: str) -> bool:
-        if not (unlearned := self.settings.unlearned_collections):
-            return False
-        resolve = self.naming().resolve
-        return resolve(collection) in map(resolve, unlearned)
+        naming = self.naming()
+        return naming.resolve(collection) in naming.unlearned
 
     def storable(self, event: Feedback) -> Feedback | None:
         """Return an event less what the operator's settings forbid storing, or None if that is all of it."""
