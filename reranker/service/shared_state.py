@@ -1,14 +1,12 @@
 """Keeping workers agreed on the state: the journal has the true copy, and the cache the one that requests read."""
 
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 
 from msgspec.structs import replace
 
 from reranker.core.errors import Conflict, Unavailable
-from reranker.core.search_id import KEY_BYTES, SearchIds
+from reranker.core.search_id import SearchIds
 from reranker.core.settings import Settings
 from reranker.engines.naming import Naming
 from reranker.service.feedback import activity
@@ -18,13 +16,14 @@ from reranker.storage.cache import Cache
 from reranker.storage.journal import Journal
 
 STATE = "state"  # Its name in the journal, and its key in the cache.
-SEARCH_ID_KEY = "search id key"
+SEARCH_ID_KEYS = "search id key"
 
 
 class SharedState:
     def __init__(self, settings: Settings, journal: Journal, cache: Cache, naming: Callable[[], Naming]) -> None:
         self._settings, self._journal, self._cache, self._naming = settings, journal, cache, naming
         self._policy: tuple[int, Policy] | None = None
+        self.search_ids = SearchIds()
         self._choices = 0  # As the journal last gave it.
 
     def read(self) -> State:
@@ -72,12 +71,13 @@ class SharedState:
             state = self.sync_cache()
         return self._policy_at(state or self.read())
 
-    @cached_property
-    def search_ids(self) -> SearchIds:
-        """Their key is made on first use, and kept in the journal so that every host has the same."""
-        while not (key := self._journal.get(SEARCH_ID_KEY)):
-            self._journal.swap(SEARCH_ID_KEY, None, secrets.token_bytes(KEY_BYTES))
-        return SearchIds(key)
+    def sync_search_ids(self) -> None:
+        """Agree with the journal on the keys of search ids, so that every worker can read every other's."""
+        while True:
+            stored = self._journal.get(SEARCH_ID_KEYS)
+            wanted = self.search_ids.wanted_keys(stored or b"")
+            if wanted == stored or self._journal.swap(SEARCH_ID_KEYS, stored, wanted):
+                return self.search_ids.share(wanted)
 
     def _policy_at(self, state: State) -> Policy:
         known = self._policy

@@ -8,11 +8,13 @@ from random import Random
 import pytest
 
 import reranker
+from reranker.core.errors import Unavailable
 from reranker.core.events import Consent, Search, Visit
 from reranker.core.search_id import SearchIds
 from reranker.service.feedback.exporting import exported_events
 from reranker.service.feedback.importing import import_events
 from reranker.service.privacy.consents import Consents
+from reranker.storage.sqlite_journal import SqliteJournal
 from tests.worker import START, reading
 
 
@@ -104,7 +106,7 @@ def test_a_search_id_tells_nothing_and_no_edit_of_it_is_believed(start, tmp_path
     worker.report(*({"type": "visit", "search": each, "doc": "d1"} for each in [*edits, f"{id}=", id[:-3], foreign]))
     worker.report({"type": "visit", "search": id, "doc": "d2"})
     assert visits(worker, "ana") == ["d2"]
-    assert SearchIds(bytes(32)).read(id) is None
+    assert SearchIds().read(id) is None
 
 
 def test_an_id_of_release_0_1_is_believed_only_as_far_as_the_journal_bears_it_out(start):
@@ -127,3 +129,17 @@ def test_a_browser_can_neither_reword_a_search_of_ours_nor_add_to_its_hits(start
     search, visit = exported_events(worker.stores)
     assert (search.hits[0], search.groups, search.self_reported) == ("d0", ["hr"], False)
     assert (visit.query, visit.groups, visit.self_reported) == ("parental leave", ["hr"], True)
+
+
+def test_an_id_that_was_made_while_the_journal_was_down_is_read_once_it_is_back(start, monkeypatch):
+    def down(*arguments):
+        raise Unavailable("For now.")
+
+    other = start()
+    with monkeypatch.context() as outage:
+        outage.setattr(SqliteJournal, "get", down)
+        late = start()
+        id = late.rerank(user="ana")["search_id"]
+    for worker in late, other:
+        worker.service.jobs.refill()
+    assert other.stores.shared.search_ids.read(id).user == "ana"

@@ -26,6 +26,8 @@ class Writer:
 
     def __init__(self, stores: Stores, context: Iterable[Event] = (), restored: Collection[str | None] = ()) -> None:
         self._stores, self._restored, self.policy = stores, restored, stores.shared.policy()
+        if not stores.shared.search_ids.is_shared:
+            stores.shared.sync_search_ids()
         # A visit without a user is its searcher's, and is refused with their search.
         self._refused = {event.id for event in context if isinstance(event, Search) and self.policy.refuses(event)}
 

@@ -53,7 +53,8 @@ class BackgroundJobs:
     def refill(self) -> None:
         """Put back whatever the cache has lost or missed. One worker does it, and the others go on serving."""
         stores = self._stores
-        _ = stores.shared.policy(), stores.shared.search_ids  # Loaded here, so that no request waits for them.
+        stores.shared.sync_search_ids()
+        stores.shared.policy()  # Loaded here so that no request waits for it, even while the cache is down.
         state = stores.shared.sync_cache()
         if state.generation and not generations.is_loaded(stores, state.generation):
             with self._leases.taken("loading") as ours:
