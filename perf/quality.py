@@ -1,11 +1,13 @@
 """Ranking quality on packs, as a Markdown table: `python -m perf.quality PACK...`.
 
+Each pack starts from a prior that was learned without any pack of its source, which is its name up to the first dash.
 Methods are measured as a user gets them: index, import and train by command, then each test row over HTTP.
-The ablation and the damaged logs need many trainings, so those run in this process.
+The ablation and the cut and damaged logs need many trainings, so those run in this process.
 """
 
 import gzip
 import json
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +15,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 from unittest.mock import patch
+from urllib.parse import quote
 
 import click
 import msgspec
@@ -21,32 +24,39 @@ import numpy as np
 from perf.bench import progress
 from perf.generate import write_lines
 from perf.installation import Installation, Served
+from perf.prior import PACKS, examples_by_pack, prior_file
 from perf.report import print_table
 from reranker.core.settings import Method, Settings
 from reranker.evaluation.comparison import compare
 from reranker.evaluation.trials import Trial, from_pack
+from reranker.ranking.blend import Blend
 from reranker.ranking.metrics import ndcg
-from reranker.ranking.signals import Signal
+from reranker.ranking.signals import SIGNALS
 from reranker.training import training
-from reranker.training.blend import Example
+from reranker.training.blend import Example, fit_blend
 from reranker.training.check import choose_blend
 
 Json = dict[str, Any]
 Scores = Iterator[tuple[str, float]]
 
 REQUESTS: dict[str, Json] = {f"`{method}`": {"method": method} for method in get_args(Method)} | {
+    "`auto`, no user sent": {"user": None},
     "`auto`, no task sent": {"task": None},
 }
 FAMILIES = {
-    "title, coverage, length": ("TITLE_", "QUERY_", "CONTENT_"),
-    "UTWI, fuzzy": ("UTWI", "FUZZY"),
-    "like queries": ("SAME_", "SIMILAR_"),
-    "topic, task": ("TOPIC_", "TASK_"),
-    "everyone's visits": ("ALL_",),
-    "own history": ("OWN_", "LIKE_OWN_"),
-    "like content": ("LIKE_",),
+    "title, coverage, length": ("title_", "query_", "content_"),
+    "likeness to the top hits": ("like_top_",),
+    "like queries": ("same_", "similar_"),
+    "everyone's visits": ("all_visits", "all_rate", "all_lately"),
+    "own visits and skips": ("own_visits", "own_repeat", "own_skips"),
+    "taste": ("own_taste", "like_own_"),
+    "covisits, neighbours": ("own_covisits", "own_neighbours"),
+    "fields": ("all_fields", "own_fields", "task_fields"),
+    "task, UTWI": ("task_", "utwi"),
 }
-SEEDS = range(3)
+CUTS = 50, 200, 1_000
+SEEDS = range(2)
+RELATED = 10
 
 
 def read(file: Path) -> list[Json]:
@@ -54,37 +64,43 @@ def read(file: Path) -> list[Json]:
         return [json.loads(line) for line in lines]
 
 
-def over_http(pack: Path) -> Scores:
+def over_http(pack: Path, prior: Path) -> Scores:
     rows = read(pack / "test.jsonl.gz")
     with TemporaryDirectory() as folder:
-        stores = Installation(folder, experts="everyone")
-        stores.run("index", pack / "docs.jsonl.gz")
-        stores.run("import", pack / "events.jsonl.gz")
-        stores.run("train")
-        with stores.serving() as served:
+        installation = Installation(folder, experts="everyone", prior=prior)
+        installation.run("index", pack / "docs.jsonl.gz")
+        installation.run("import", pack / "events.jsonl.gz")
+        installation.run("train")
+        with installation.serving() as served:
             for name, changes in REQUESTS.items():
                 if "grades" in rows[0] or changes.get("method") in ("auto", "thesis"):
                     yield name, _served_mean(served, rows, changes)
-            known = {event.get("user") for event in read(pack / "events.jsonl.gz")}
-            if returning := [row for row in rows if row["user"] in known]:
-                yield "`auto`, returning people only", _served_mean(served, returning, {})
-                yield "`auto`, the same with no user sent", _served_mean(served, returning, {"user": None})
+            histories = _histories(pack)
+            if all(row["user"] in histories and len(row.get("grades", ())) == 1 for row in rows):
+                yield from _related(served, rows, histories)
 
 
-def ablated(pack: Path) -> Scores:
-    """The blend is chosen and fitted again without each family of signals."""
+def ablated(pack: Path, prior: Path) -> Scores:
+    """The blend is fitted again without each family of signals."""
     with patch.object(training, "choose_blend", wraps=choose_blend) as chosen:
-        trial = from_pack(pack, Settings())
+        trial = from_pack(pack, Settings(prior=prior))
+    examples, start = chosen.call_args.args
+
+    def quality(blend: Blend) -> float:
+        model = msgspec.structs.replace(trial.trained.model, blend=blend)
+        return _auto(replace(trial, trained=replace(trial.trained, model=model)))
+
     yield "Engine", compare(trial, []).methods["engine"].ndcg
+    yield "`auto`, the prior alone", quality(start)
+    yield "`auto` less the fuzzy rules", quality(Blend(trial.trained.model.blend.slopes))
     for family, prefixes in FAMILIES.items():
-        kept = np.array([not signal.name.startswith(prefixes) for signal in Signal])
-        blend, _ = choose_blend([Example(each.case, each.signals * kept) for each in chosen.call_args.args[0]])
-        blend = msgspec.structs.replace(blend, slopes=(blend.slopes * kept[:, None]).tolist())
-        trained = replace(trial.trained, model=msgspec.structs.replace(trial.trained.model, blend=blend))
-        yield f"`auto` less {family}", _auto(replace(trial, trained=trained))
+        kept = [not name.startswith(prefixes) for name in SIGNALS]
+        blend = fit_blend([Example(each.case, each.signals * kept) for each in examples], start)
+        slopes = {name: slope for name, slope in blend.slopes.items() if not name.startswith(prefixes)}
+        yield f"`auto` less {family}", quality(Blend(slopes, blend.rules))
 
 
-def damaged(pack: Path) -> Scores:
+def damaged(pack: Path, prior: Path) -> Scores:
     events = read(pack / "events.jsonl.gz")
     searches = {event["id"]: event for event in events if event["type"] == "search"}
     visits = [event for event in events if event["type"] == "visit"]
@@ -94,19 +110,54 @@ def damaged(pack: Path) -> Scores:
         return [visit | {"doc": doc} for visit, doc in zip(visits, docs, strict=True)]
 
     def at_random(chance: Random) -> list[Json]:
-        return [visit | {"doc": chance.choice(searches[visit["search"]]["hits"] or [visit["doc"]])} for visit in visits]
+        return [v | {"doc": chance.choice(searches[v["search"]].get("hits") or [v["doc"]])} for v in visits]
 
-    damages: dict[str, Callable[[Random], list[Json]]] = {
-        "visits shuffled": shuffled,
-        "visits to random hits": at_random,
-        "only 20 visits": lambda chance: chance.sample(visits, 20),
+    def quality(kept: list[Json]) -> float:
+        with TemporaryDirectory() as folder:
+            for name in "docs.jsonl.gz", "test.jsonl.gz":
+                Path(folder, name).symlink_to(pack / name)
+            write_lines(Path(folder, "events.jsonl"), [*searches.values(), *kept])
+            return _auto(from_pack(Path(folder), Settings(prior=prior)))
+
+    for count in CUTS:
+        yield f"`auto`, only the latest {count:,} visits", quality(visits[-count:])
+    for name, damage in ("visits shuffled", shuffled), ("visits to random hits", at_random):
+        yield f"`auto`, {name} (worse of {len(SEEDS)})", min(quality(damage(Random(seed))) for seed in SEEDS)
+
+
+def _histories(pack: Path) -> dict[str, list[str]]:
+    """Each person's documents, oldest first."""
+    users, histories = {}, defaultdict(list)
+    for event in read(pack / "events.jsonl.gz"):
+        users[event["id"]] = user = event.get("user") or users.get(event.get("search"))
+        if event["type"] == "visit":
+            histories[user].append(event["doc"])
+    return histories
+
+
+def _related(served: Served, rows: list[Json], histories: dict[str, list[str]]) -> Scores:
+    """How often a person's next document is among the ten that are suggested beside their last one."""
+    readers = defaultdict(list)
+    for history in histories.values():
+        for doc in set(history):
+            readers[doc].append(history)
+    popular = sorted(readers, key=lambda doc: -len(readers[doc]))
+
+    def nearest(doc: str) -> list[str]:
+        together = Counter(other for history in readers[doc] for other in set(history))
+        return sorted(together, key=lambda other: (-together[other] / (len(readers[other]) + 5) ** 0.5, other))
+
+    suggesters: dict[str, Callable[[str], list[str]]] = {
+        "`related`": lambda doc: [
+            hit["_id"] for hit in served.call("GET", f"/_rerank/related?doc={quote(doc)}")["hits"]
+        ],
+        "item-kNN": nearest,
+        "the most popular": lambda _: popular[: RELATED + 1],
     }
-    for name, damage in damages.items():
-        logs = ([*searches.values(), *damage(Random(seed))] for seed in SEEDS)
-        yield f"`auto`, {name} (worst of {len(SEEDS)})", min(_auto(_trial(pack, log)) for log in logs)
-    taskless = _trial(pack, [event | {"task": None} for event in events])
-    rows = [replace(row, ask=msgspec.structs.replace(row.ask, task=None)) for row in taskless.searches]
-    yield "`auto`, no tasks in the log either", _auto(replace(taskless, searches=rows))
+    pairs = [(histories[row["user"]][-1], *row["grades"]) for row in rows]
+    for name, suggest in suggesters.items():
+        found = [after in [doc for doc in suggest(last) if doc != last][:RELATED] for last, after in pairs]
+        yield f"Next document among ten from {name}", float(np.mean(found))
 
 
 def _served_mean(served: Served, rows: list[Json], changes: Json) -> float:
@@ -125,30 +176,28 @@ def _served_ndcg(served: Served, row: Json, changes: Json) -> float:
     return ndcg(gains, gains)
 
 
-def _trial(pack: Path, events: list[Json]) -> Trial:
-    with TemporaryDirectory() as folder:
-        for name in "docs.jsonl.gz", "test.jsonl.gz":
-            Path(folder, name).symlink_to(pack / name)
-        write_lines(Path(folder, "events.jsonl"), events)
-        return from_pack(Path(folder), Settings())
-
-
 def _auto(trial: Trial) -> float:
     return compare(trial, ["auto"]).methods["auto"].ndcg
 
 
 @click.command()
-@click.argument("packs", nargs=-1, required=True, type=click.Path(file_okay=False, resolve_path=True, path_type=Path))
+@PACKS
 @click.option("--quick", is_flag=True, help="Only the methods.")
 def main(packs: list[Path], quick: bool) -> None:
     """The mean is over the packs that judge documents."""
     of_documents = [pack for pack in packs if "grades" in read(pack / "test.jsonl.gz")[0]]
     table: dict[str, dict[Path, float]] = {}
+    examples = examples_by_pack(of_documents)
     for pack in packs:
         progress(f"Measuring {pack.name}")
-        for measure in [over_http] if quick or pack not in of_documents else [over_http, ablated, damaged]:
-            for name, score in measure(pack):
-                table.setdefault(name, {})[pack] = score
+        with TemporaryDirectory() as folder:
+            prior, source = Path(folder, "prior.toml"), pack.name.partition("-")[0]
+            prior.write_text(
+                prior_file(examples[other] for other in examples if other.name.partition("-")[0] != source)
+            )
+            for measure in [over_http] if quick or pack not in of_documents else [over_http, ablated, damaged]:
+                for name, score in measure(pack, prior):
+                    table.setdefault(name, {})[pack] = score
     rows = [
         [
             name,

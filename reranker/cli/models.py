@@ -15,12 +15,14 @@ from reranker.core.errors import RerankerError
 if TYPE_CHECKING:
     from reranker.service.models.generations import Manifest
     from reranker.service.stores import Stores
+    from reranker.training.report import Check
 
 SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
-VERDICTS = {
-    "fitted": "The blend was fitted to this feedback.",
-    "prior": "The blend has its cautious prior weights.",
-    "engine": "No blend beat the engine on this feedback, so the engine's order stands.",
+WEIGHTS = {
+    "text": "how well the text matches",
+    "document": "what everyone found useful",
+    "user": "each person's own history and groups",
+    "task": "the task",
 }
 
 
@@ -32,10 +34,11 @@ def duration(text: str) -> float:
 
 @click.command()
 @click.option("--every", type=duration, metavar="TIME", help="Keep retraining, with a pause such as 15m or 6h.")
+@click.option("--rules", is_flag=True, help="Also print the rules that the `thesis` method has learned.")
 @click.option("--repair", is_flag=True, hidden=True)  # How workers ask: see `retrain`.
 @json_flag
 @with_site
-def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> None:
+def train(stores: Stores, every: float | None, rules: bool, repair: bool, as_json: bool) -> None:
     """Learn from the journal, check the result against the engine's order, and publish it."""
     from reranker.service.feedback.coverage import ADVICE, journal_coverage
     from reranker.service.models.training import retrain
@@ -48,7 +51,7 @@ def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> N
             if as_json:
                 print_json(manifest)
             else:
-                click.echo(describe(manifest) if manifest else "There are no visits to learn from yet.")
+                click.echo(describe(manifest, rules) if manifest else "There are no visits to learn from yet.")
                 coverage = manifest and journal_coverage(stores.journal, stores.engine)
                 if coverage and coverage.is_poor:
                     click.echo(f"{coverage} {ADVICE}")
@@ -61,13 +64,15 @@ def train(stores: Stores, every: float | None, repair: bool, as_json: bool) -> N
         time.sleep(every)
 
 
-def describe(manifest: Manifest) -> str:
+def describe(manifest: Manifest, with_rules: bool = False) -> str:
+    """Whether it helped, by how much and through what, and then what else was learned."""
     report = manifest.report
-    relevance, rules, check = report.relevance, report.rules, report.check
+    relevance, rules = report.relevance, report.rules
     lines = [
         f"Published generation {manifest.id}.",
-        f"Learned from {report.visits:,} visits by {report.people:,} people, over {report.documents:,} documents.",
+        *_verdict(report.check),
         "",
+        f"Learned from {report.visits:,} visits by {report.people:,} people, over {report.documents:,} documents.",
     ]
     if relevance.r_squared is None:
         lines.append(f"Relevance: the prior model, with no R², since {relevance.ratings} ratings tell too little.")
@@ -82,21 +87,40 @@ def describe(manifest: Manifest) -> str:
         f"(majority {filling.majority_accuracy:.0%}), and filled in {filling.filled:,}."
         for field, filling in report.fillings.items()
     ]
-    lines += ["", "Rules:", *(f"  {rules.rule_base.in_words(rule)}" for rule in rules.rule_base.rules)]
-    folds = zip(rules.fold_accuracy, rules.majority_accuracy, strict=True)
-    accuracy = ", ".join(f"{fold:.0%} ({majority:.0%})" for fold, majority in folds)
-    lines.append(f"Fold accuracy (majority baseline): {accuracy or 'too few visits, so these are the starting rules'}")
-    lines += ["", VERDICTS[check.blend]]
-    if check.lift:
+    if with_rules:
+        lines += ["", "Rules:", *(f"  {rules.rule_base.in_words(rule)}" for rule in rules.rule_base.rules)]
+        folds = zip(rules.fold_accuracy, rules.majority_accuracy, strict=True)
+        accuracy = ", ".join(f"{fold:.0%} ({majority:.0%})" for fold, majority in folds)
+        lines.append(f"Fold accuracy (majority baseline): {accuracy or 'too few visits to learn rules from'}")
+    return "\n".join(lines)
+
+
+def _verdict(check: Check) -> list[str]:
+    lift = check.lift
+    if check.blend == "engine":
+        lines = [
+            "Reranking would not help on this feedback, so the engine's order stands.",
+            "Only a person's own new visits and saved profile will move a hit.",
+        ]
+    elif lift and lift.low > 0:
+        lines = ["Reranking helps."]
+    else:
+        lines = ["It is too early to tell whether reranking helps. Nothing shows that it does harm."]
+    if lift:
         lines.append(
             f"nDCG@10 on {check.searches:,} held-out searches: {check.before:.3f} before, {check.after:.3f} after "
-            f"(lift {check.lift.mean:+.3f}, 95% interval {check.lift.low:+.3f} to {check.lift.high:+.3f})."
+            f"(lift {lift.mean:+.3f}, 95% interval {lift.low:+.3f} to {lift.high:+.3f})."
         )
     elif check.blend == "engine":
         lines.append("The visits have little to do with the hits of the searches that they name. Check their ids.")
     else:
         lines.append("nDCG@10: there are no held-out searches to measure it on.")
-    return "\n".join(lines)
+    if check.parts:
+        lines.append("What each weight adds to the other three:")
+        lines += [f"  {added:+.3f}  {WEIGHTS[weight]}" for weight, added in check.parts.items()]
+    if check.blend == "prior":
+        lines.append("There is little feedback so far, so the ranking is close to its prior.")
+    return lines
 
 
 @click.command()

@@ -34,3 +34,8 @@ def long_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A kernel for inner loops, where a call that passes arrays would cost more than its work."""
     return kernel(function, inline="always")
+
+
+def reordered_sums(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, which lets the processor add several numbers at once."""
+    return kernel(function, fastmath={"reassoc", "contract"})

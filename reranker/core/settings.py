@@ -70,6 +70,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     interleave: Share = 0.0
     half_life_days: Positive = 365.0
     term_rules: Path | None = None
+    prior: Path | None = None
     generations_kept: Annotated[int, Meta(ge=1)] = 5
     train_jobs: Annotated[int, Meta(ge=1)] = 1
     dask_scheduler: str | None = None
@@ -131,7 +132,7 @@ def load_settings(file: Path | None = None, environment: Mapping[str, str] = os.
     """A flag that is None, or a variable that is empty, counts as not given."""
     fields = {field.name: field.type for field in msgspec.structs.fields(Settings)}
     values = _read_file(file or Path("reranker.toml"), required=file is not None)
-    for name in values.keys() - fields.keys():
+    for name in (values.keys() | flags.keys()) - fields.keys():
         hint = "".join(f" Did you mean `{close}`?" for close in difflib.get_close_matches(name, fields, n=1))
         raise InvalidInput(f"There is no setting `{name}`.{hint}")
     for slip in misspelt_variables(environment):

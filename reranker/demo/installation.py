@@ -32,7 +32,7 @@ MARK, READY = "demo.txt", "This folder holds the data of `reranker demo`. Delete
 
 def install(folder: Path) -> Settings:
     """Fill a folder with the demo's data, unless an earlier run has."""
-    settings = Settings(data_dir=folder, people_file=Path(__file__).with_name("staff.toml"), exploration=0.0)
+    settings = Settings(data_dir=folder, people_file=Path(__file__).with_name("staff.toml"))
     mark = folder / MARK
     if not mark.exists() and any(folder.glob("*")):
         raise InvalidInput(f"{folder} holds other data. Give the demo a new folder with --data-dir.")

@@ -8,10 +8,9 @@ import numpy as np
 from reranker.core.settings import Method
 from reranker.evaluation.trials import Judged, Trial
 from reranker.ranking.experts import EVERYONE, Expert
-from reranker.ranking.methods import METHODS
 from reranker.ranking.metrics import BANDS, DEPTH, Floats, Lift, average_precision, ndcg, rank_bands
+from reranker.ranking.order import rank
 from reranker.ranking.ranker import Features, Ranker
-from reranker.ranking.vectors import best_first
 
 EXPERTS_LISTED = 100
 
@@ -35,16 +34,16 @@ class Comparison(msgspec.Struct, frozen=True):
 
 
 def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
-    ranker, rank = Ranker(trial.trained.model), _experts if trial.of_experts else _documents
+    ranker, rankings_of = Ranker(trial.trained.model), _experts if trial.of_experts else _documents
     measured: dict[str, list[Floats]] = {}
     for judged in trial.searches:
-        evidence = Features(ranker, judged.ask, trial.trained.read, judged.asker)
-        for name, ranking in rank(evidence, judged, methods).items():
+        features = Features(ranker, judged.request, trial.trained.read, judged.context)
+        for name, ranking in rankings_of(features, judged, methods).items():
             measured.setdefault(name, []).append(_measure(ranking, judged, trial.of_experts))
 
     tables = {name: np.array(rows) for name, rows in measured.items()}
-    hits = [len(judged.ask.docs) for judged in trial.searches]
-    seen = [sum(judged.seen) if judged.seen else len(judged.ask.docs) for judged in trial.searches]
+    hits = [len(judged.request.docs) for judged in trial.searches]
+    seen = [sum(judged.seen) if judged.seen else len(judged.request.docs) for judged in trial.searches]
     deep = not trial.searches[0].seen or np.median(seen) > DEPTH
     results = {}
     for name, table in tables.items():
@@ -56,20 +55,18 @@ def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
     return Comparison(len(trial.searches), kind, float(np.mean(hits)), float(np.mean(seen)), results)
 
 
-def _documents(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
-    docs = judged.ask.docs
-    orders = {"engine": list(range(len(docs)))} | {
-        name: best_first(METHODS[name](evidence)).tolist() for name in methods
-    }
+def _documents(features: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
+    docs = judged.request.docs
+    orders = {"engine": list(range(len(docs)))} | {name: rank(features, name).order for name in methods}
     return {name: [docs[hit] for hit in order if not judged.seen or judged.seen[hit]] for name, order in orders.items()}
 
 
-def _experts(evidence: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
+def _experts(features: Features, judged: Judged, methods: Sequence[Method]) -> dict[str, list[str]]:
     """The engine names nobody, and of the papers only the thesis does."""
-    finder, ask = evidence.ranker.expert_finder(EVERYONE), judged.ask
+    finder, request = features.ranker.expert_finder(EVERYONE), judged.request
     named: dict[str, Callable[[], list[Expert]]] = {
-        "auto": lambda: finder.experts(evidence.voters, ask.user, EXPERTS_LISTED),
-        "thesis": lambda: finder.thesis_experts(evidence.voters, ask.user, EXPERTS_LISTED, ask.task),
+        "auto": lambda: finder.experts(features.voters, request.user, EXPERTS_LISTED),
+        "thesis": lambda: finder.thesis_experts(features.voters, request.user, EXPERTS_LISTED, request.task),
     }
     return {name: [expert.user for expert in name_them()] for name, name_them in named.items() if name in methods}
 

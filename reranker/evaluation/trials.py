@@ -20,10 +20,10 @@ from reranker.core.history import History
 from reranker.core.settings import Settings
 from reranker.formats import ReadOptions, read_documents, read_events
 from reranker.ranking.ranker import RankRequest
-from reranker.ranking.recent import KEPT_VISITS, NOBODY, Activity, TrainedVisits, UserContext
+from reranker.ranking.recent import KEPT_VISITS, NO_HISTORY, Activity, TrainedVisits, UserContext
 from reranker.service.models.training import documents_of, learnable
 from reranker.service.stores import Stores
-from reranker.training.feedback import Feedback
+from reranker.training.dataset import Dataset
 from reranker.training.holdout import Case, cases_of
 from reranker.training.log import Log
 from reranker.training.parts import Parts, trimmed
@@ -37,9 +37,9 @@ Grades = dict[str, Annotated[float, msgspec.Meta(ge=0)]]
 
 @dataclass(frozen=True)
 class Judged:
-    ask: RankRequest
+    request: RankRequest
     grades: Grades  # By document key, or by person.
-    asker: UserContext = NOBODY
+    context: UserContext = NO_HISTORY
     seen: list[bool] | None = None  # Which hits the person could have seen, if not all.
 
 
@@ -74,7 +74,7 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
     keyed = {document_key(collection, document["id"]): document for document in documents}
     if not (rows and history.visits):
         raise InvalidInput(f"{pack} needs at least one visit and one test row.")
-    feedback = Feedback.of(Log.of([history], collection, now.timestamp()), lambda _: keyed.items(), settings)
+    dataset = Dataset.of(Log.of([history], collection, now.timestamp()), lambda _: keyed.items(), settings)
     of_experts = bool(rows[0].expert_grades)
     searches = [
         Judged(
@@ -85,7 +85,7 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
         )
         for row in rows
     ]
-    return Trial(train(feedback, settings)[0], searches, of_experts)
+    return Trial(train(dataset, settings)[0], searches, of_experts)
 
 
 def from_journal(stores: Stores) -> Trial:
@@ -93,10 +93,10 @@ def from_journal(stores: Stores) -> Trial:
     settings, policy = stores.settings, stores.shared.policy(stores.shared.read())
     parts = Parts(trimmed(stores.journal.events()))
 
-    def feedback_of(histories: Iterable[History]) -> Feedback:
-        return Feedback.of(Log.of(histories, settings.index, time.time()), documents_of(stores, policy), settings)
+    def dataset_of(histories: Iterable[History]) -> Dataset:
+        return Dataset.of(Log.of(histories, settings.index, time.time()), documents_of(stores, policy), settings)
 
-    held = _latest_cases(feedback_of(learnable(parts, policy)), settings)
+    held = _latest_cases(dataset_of(learnable(parts, policy)), settings)
     since: dict[str | None, list[Visit]] = defaultdict(list)
 
     def earlier(history: History) -> History:
@@ -106,22 +106,22 @@ def from_journal(stores: Stores) -> Trial:
             since[visit.user].append(msgspec.structs.replace(visit, collection=visit.collection or settings.index))
         return History(history.searches, history.visits[:cut])
 
-    trained, _ = train(feedback_of(map(earlier, learnable(parts, policy))), settings)
+    trained, _ = train(dataset_of(map(earlier, learnable(parts, policy))), settings)
     searches = []
     for case in held:
-        own = [visit for visit in since[case.ask.user] if visit.user and visit.timestamp < case.time]
-        asker = UserContext(Activity(own[-KEPT_VISITS:]), TrainedVisits(), trained.model.relevance)
-        grades = {doc: gain for doc, gain in zip(case.ask.docs, case.corrected_gains.tolist(), strict=True) if gain}
+        own = [visit for visit in since[case.request.user] if visit.user and visit.timestamp < case.time]
+        context = UserContext(Activity(own[-KEPT_VISITS:]), TrainedVisits(), trained.model.relevance)
+        grades = {doc: gain for doc, gain in zip(case.request.docs, case.corrected_gains.tolist(), strict=True) if gain}
         searches.append(
-            Judged(msgspec.structs.replace(case.ask, time=case.time), grades, asker, (case.examined > 0).tolist())
+            Judged(msgspec.structs.replace(case.request, time=case.time), grades, context, (case.examined > 0).tolist())
         )
     return Trial(trained, searches)
 
 
-def _latest_cases(feedback: Feedback, settings: Settings) -> list[Case]:
-    cases = cases_of(feedback, settings.index, settings.window)
+def _latest_cases(dataset: Dataset, settings: Settings) -> list[Case]:
+    cases = cases_of(dataset, settings)
     held = cases[-(len(cases) // HELD_OUT) :]
-    if len(cases) < LEAST_SEARCHES or held[0].time <= feedback.visits.time[0]:
+    if len(cases) < LEAST_SEARCHES or held[0].time <= dataset.visits.time[0]:
         raise InvalidInput(
             f"Evaluating takes {LEAST_SEARCHES} searches at different times, each with its hits and a useful visit "
             f"to one of them. The journal has {len(cases)}."

@@ -1,78 +1,78 @@
-"""The blend: a hit's score is the sum of one piecewise-linear function of each signal.
+"""The score of `auto`: signals add up to a text, a document, a user and a task weight, which meet in fuzzy rules."""
 
-That makes it a Sugeno fuzzy system with three sets to a signal, and lets a score explain itself exactly.
-"""
+from collections.abc import Mapping
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from reranker.core.compiled import kernel
-from reranker.ranking.signals import Signal
-from reranker.ranking.vectors import Floats
+from reranker.core.errors import InvalidInput
+from reranker.fuzzy.sugeno import PairRules, infer
+from reranker.ranking.signals import SIGNALS, WEIGHTS
+from reranker.ranking.vectors import Floats, Integers
 
-PIECES = 3
-
-# With these slopes the engine's order stands until the person asking has done or asked for something.
-ENGINE_SLOPES = {
-    Signal.ENGINE_SCORE: 2.0,
-    Signal.ENGINE_RANK: 0.2,
-    Signal.RECENT_VISITS: 4.0,
-    Signal.SAVED_PROFILE: 2.0,
-}
-# These trust visits from like queries and little else, and need no training.
-PRIOR_SLOPES = ENGINE_SLOPES | {
-    Signal.UTWI: 0.2,
-    Signal.FUZZY: 0.2,
-    Signal.SAME_QUERY_VISITS: 0.3,
-    Signal.SIMILAR_QUERY_VISITS: 0.6,
-    Signal.SIMILAR_QUERY_RELEVANCE: 0.5,
-    Signal.SIMILAR_QUERY_RATE: 0.2,
-    Signal.TASK_VISITS: 0.1,
-    Signal.TASK_RELEVANCE: 0.1,
-    Signal.TOPIC_VISITS: 0.1,
-    Signal.OWN_VISITS: 0.3,
-    Signal.OWN_REPEAT: 0.3,
-}
+PRIOR = Path(__file__).with_name("prior.toml")
+NO_RULES = PairRules.neutral(lows=[0.0] * len(WEIGHTS), steps=[2.0] * len(WEIGHTS))
+WEIGHT_COUNT = len(WEIGHTS)
+_FEEDS = np.array([WEIGHTS.index(signal.weight) for signal in SIGNALS.values()])
 
 
 class Blend(msgspec.Struct, frozen=True):
-    """For each signal, the two points where its function bends, and its slope below, between and above them."""
+    """What a generation has learned about scoring. A signal that it does not name counts for nothing."""
 
-    knots: list[list[float]]
-    slopes: list[list[float]]
-
-    @classmethod
-    def linear(cls, slopes: dict[Signal, float]) -> "Blend":
-        return cls([[0.0, 0.0] for _ in Signal], [[slopes.get(signal, 0.0)] * PIECES for signal in Signal])
-
-    def table(self) -> Floats:
-        """The form that the kernels take."""
-        return np.hstack([self.knots, self.slopes])
+    slopes: dict[str, float]
+    rules: PairRules = NO_RULES
 
 
-ENGINE_BLEND = Blend.linear(ENGINE_SLOPES)
-PRIOR_BLEND = Blend.linear(PRIOR_SLOPES)
+# With these slopes the engine's order stands, until the person asking has just done or asked for something.
+ENGINE_BLEND = Blend(
+    {name: SIGNALS[name].slope for name in ("engine_score", "engine_rank", "recent_visits", "saved_profile")}
+)
+
+
+class Scorer:
+    """A blend in the form that the kernels take. Its methods take a row of signals for each hit."""
+
+    def __init__(self, blend: Blend) -> None:
+        self.slopes = slope_vector(blend.slopes)
+        self.sets, self.consequents = blend.rules.tables()
+
+    def weights(self, signals: Floats) -> Floats:
+        return _weights(self.slopes, _FEEDS, signals)
+
+    def scores(self, signals: Floats) -> Floats:
+        return _scores(self.slopes, _FEEDS, self.sets, self.consequents, signals)
+
+
+def slope_vector(slopes: Mapping[str, float]) -> Floats:
+    """Slopes by name, in the order of a row of signals."""
+    return np.array([slopes.get(name, 0) for name in SIGNALS], float)
+
+
+def load_prior(path: Path = PRIOR) -> Blend:
+    """Read a TOML file of slopes by signal. A signal that it leaves out has the slope that it was declared with."""
+    try:
+        slopes = msgspec.toml.decode(path.read_bytes(), type=dict[str, float])
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise InvalidInput(f"Cannot use the prior in {path}: {error}") from error
+    for name, slope in slopes.items():
+        if name not in SIGNALS:
+            raise InvalidInput(f"Cannot use the prior in {path}: there is no signal `{name}`.")
+        if not (np.isfinite(slope) and slope >= SIGNALS[name].least):
+            raise InvalidInput(f"Cannot use the prior in {path}: `{name}` cannot have a slope of {slope}.")
+    return Blend({name: signal.slope for name, signal in SIGNALS.items()} | slopes)
 
 
 @kernel
-def pieces(value: float, low: float, high: float) -> tuple[float, float, float]:
-    """How much of the way from 0 to a value lies below, between and above the knots."""
-    below = min(value, low) - min(0.0, low)
-    above = max(value, high) - max(0.0, high)
-    return below, value - below - above, above
+def _scores(slopes: Floats, feeds: Integers, sets: Floats, consequents: Floats, signals: Floats) -> Floats:
+    return infer(sets, consequents, _weights(slopes, feeds, signals))
 
 
 @kernel
-def blended(table: Floats, signals: Floats) -> Floats:
-    scores = np.zeros(len(signals))
-    for signal in range(signals.shape[1]):
-        low, high, first, second, third = table[signal]
-        for hit in range(len(signals) if first or second or third else 0):
-            below, between, above = pieces(signals[hit, signal], low, high)
-            scores[hit] += first * below + second * between + third * above
-    return scores
-
-
-def contributions(table: Floats, signals: Floats) -> Floats:
-    """What each signal adds to each hit's score: that of the signal alone, since one of 0 adds nothing."""
-    return np.column_stack([blended(table[[signal]], signals[:, [signal]]) for signal in Signal])
+def _weights(slopes: Floats, feeds: Integers, signals: Floats) -> Floats:
+    weights = np.zeros((len(signals), WEIGHT_COUNT))
+    for column in range(len(slopes)):
+        for hit in range(len(signals)):
+            weights[hit, feeds[column]] += slopes[column] * signals[hit, column]
+    return weights

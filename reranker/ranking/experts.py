@@ -74,7 +74,7 @@ class ExpertFinder:
         self._readers, self._offsets = np.empty(len(rows), ENTRY), _offsets(rows, model.subjects)
         self._readers["key"], self._readers["value"] = rows["person"], rows["weight"]
 
-    def experts(self, voters: Voters, asker: str | None, count: int) -> list[Expert]:
+    def experts(self, voters: Voters, user: str | None, count: int) -> list[Expert]:
         """Best first, each with their share of the whole vote."""
         people, shares = _vote(
             voters.entries,
@@ -86,16 +86,16 @@ class ExpertFinder:
             self._alphabetical,
             count + 1,
         )
-        return self._named(zip(people.tolist(), shares.tolist(), strict=True), asker, count)
+        return self._named(zip(people.tolist(), shares.tolist(), strict=True), user, count)
 
-    def thesis_experts(self, voters: Voters, asker: str | None, count: int, task: str | None) -> list[Expert]:
+    def thesis_experts(self, voters: Voters, user: str | None, count: int, task: str | None) -> list[Expert]:
         """The tree's branch for the given task, or else its heaviest."""
-        branches = self.by_task(voters, asker, count)
+        branches = self.by_task(voters, user, count)
         if task and task in self._tasks:
             branches = [branch for branch in branches if branch.task == task]
         return branches[0].experts if branches else []
 
-    def by_task(self, voters: Voters, asker: str | None, count: int) -> list[TaskExperts]:
+    def by_task(self, voters: Voters, user: str | None, count: int) -> list[TaskExperts]:
         """The thesis's query → task → people tree, heaviest first, with the hits' subjects in place of query terms.
 
         A person's weight in a task is the sum, over the subjects, of their mean relevance there. A task's weight is
@@ -114,15 +114,15 @@ class ExpertFinder:
                 for _, _, person, weight in readers.tolist():
                     people[task][person] += vote / whole * weight
         branches = []
-        for task, weight in _heaviest_first(tasks):
-            scored = ((person, weight * own) for person, own in _heaviest_first(people[task]))
-            if experts := self._named(scored, asker, count):
+        for task, weight in _best_first(tasks):
+            scored = ((person, weight * own) for person, own in _best_first(people[task]))
+            if experts := self._named(scored, user, count):
                 branches.append(TaskExperts(self._tasks[task] or None, round(weight, 4), experts))
         return branches
 
-    def _named(self, people: Iterable[tuple[int, float]], asker: str | None, count: int) -> list[Expert]:
+    def _named(self, people: Iterable[tuple[int, float]], user: str | None, count: int) -> list[Expert]:
         experts = [Expert(self._people[person], round(score, 4)) for person, score in people]
-        return [expert for expert in experts if expert.user != asker][:count]
+        return [expert for expert in experts if expert.user != user][:count]
 
 
 def _offsets(rows: NDArray[Any], subjects: int) -> Integers:
@@ -130,7 +130,7 @@ def _offsets(rows: NDArray[Any], subjects: int) -> Integers:
     return np.searchsorted(rows["subject"], np.arange(subjects + 1))
 
 
-def _heaviest_first(weights: dict[int, float]) -> Sequence[tuple[int, float]]:
+def _best_first(weights: dict[int, float]) -> Sequence[tuple[int, float]]:
     return sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))
 
 

@@ -14,12 +14,16 @@ _DISCOUNTS = 1 / np.log2(np.arange(2, DEPTH + 2))
 
 def ndcg(gains: Floats, possible: Floats) -> float:
     """nDCG@10 with linear gain: `gains` in ranked order, against the best order of `possible`."""
-    ideal = _dcg(np.sort(possible)[::-1])
-    return _dcg(gains) / ideal if ideal else 0.0
+    return float(ndcg_by_row(gains[None], possible[None])[0])
 
 
-def _dcg(gains: Floats) -> float:
-    return float(gains[:DEPTH] @ _DISCOUNTS[: len(gains)])
+def ndcg_by_row(gains: Floats, possible: Floats) -> Floats:
+    ideal = _dcg(-np.sort(-possible))
+    return _dcg(gains) / np.where(ideal, ideal, np.inf)
+
+
+def _dcg(gains: Floats) -> Floats:
+    return gains[:, :DEPTH] @ _DISCOUNTS[: gains.shape[1]]
 
 
 def average_precision(gains: Floats, relevant: int) -> float:

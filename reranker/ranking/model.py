@@ -22,6 +22,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     readers: bytes = b""  # Who has read about each: see `experts.READER`.
     relevance: RelevanceModel = msgspec.field(default_factory=RelevanceModel)
     mean_relevance: float = 0.5
+    first_place_visits: float = 0.1  # The useful visits that an average hit gets from being shown first once.
     unknown_idf: float = 1.0
     rules: RuleBase = msgspec.field(default_factory=lambda: load_rules(UNIFIED_WEIGHT_RULES))
     blend: Blend = ENGINE_BLEND

@@ -12,4 +12,4 @@ def query_terms(query: str, analyser: Analyser, completions: Mapping[str, str]) 
     typed = words(query)
     if typed and not query[-1].isspace():
         typed[-1] = completions.get(" ".join(typed[-2:])) or completions.get(typed[-1], typed[-1])
-    return [term for word in typed for term in analyser.word_terms(word)][:MAX_TERMS]
+    return analyser.terms(typed)[:MAX_TERMS]

@@ -1,4 +1,4 @@
-"""One generation at work on one request."""
+"""A generation made ready to serve, and what it knows about one request's hits."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,16 +9,17 @@ import numpy as np
 
 from reranker.core.text import Analyser
 from reranker.fuzzy.engine import Controller
+from reranker.ranking.blend import ENGINE_BLEND, Scorer
 from reranker.ranking.content import text_matches
 from reranker.ranking.experts import ExpertFinder, Naming, Voters
-from reranker.ranking.measure import assess
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
-from reranker.ranking.recent import NOBODY, UserContext
-from reranker.ranking.records import PERSON, TERM, Read, joined, record_starts
-from reranker.ranking.signals import Signal
+from reranker.ranking.recent import NO_HISTORY, UserContext
+from reranker.ranking.records import GROUP, TASK, TERM, USER, Read, joined, record_starts
+from reranker.ranking.signals import measure
+from reranker.ranking.signals.user import OWN_POOR_RATING, OWN_REPEAT, OWN_VISITS, RECENT_VISITS
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
-from reranker.ranking.thesis import heaviest_task
+from reranker.ranking.thesis import top_task
 from reranker.ranking.vectors import Floats
 
 
@@ -41,7 +42,8 @@ class Ranker:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.controller = Controller(model.rules)
-        self.blend = model.blend.table()
+        self.scorer = Scorer(model.blend)
+        self.engine_order_stands = model.blend == ENGINE_BLEND
         self.topic_lengths = np.array(model.topic_lengths, float)
         self.expert_finder: Callable[[Naming], ExpertFinder] = lru_cache(maxsize=1)(partial(ExpertFinder, model))
         self.task_numbers = {task: number for number, task in enumerate(model.tasks)} | model.private_tasks
@@ -50,10 +52,16 @@ class Ranker:
             lambda query: list(dict.fromkeys(query_terms(query, analyser, model.completions)))
         )
 
-    def keys(self, ask: RankRequest, anonymous: bool = False) -> list[str]:
-        """The records that a request needs: the person's, the terms', and the hits'."""
-        person = "" if anonymous else ask.user or ""
-        return [PERSON + person, *[TERM + term for term in self.terms(ask.query)], *ask.docs]
+    def keys(self, request: RankRequest, anonymous: bool = False) -> list[str]:
+        """The records that a request needs: the user's, the task's, the groups', the terms' and the hits'."""
+        user, groups = ("", ()) if anonymous else (request.user or "", request.groups)
+        return [
+            USER + user,
+            TASK + (request.task or ""),
+            *[GROUP + group for group in groups],
+            *[TERM + term for term in self.terms(request.query)],
+            *request.docs,
+        ]
 
     def task_name(self, number: int) -> str | None:
         return (self.model.tasks[number] or None) if number > NO_TASK else None
@@ -65,54 +73,56 @@ class Features:
     def __init__(
         self,
         ranker: Ranker,
-        ask: RankRequest,
+        request: RankRequest,
         read: Read,
-        asker: UserContext = NOBODY,
+        context: UserContext = NO_HISTORY,
         records: Sequence[bytes] | None = None,
     ) -> None:
         """`records` are those of `ranker.keys(ask)`, for a caller that has read them already."""
-        records = records or read(ranker.keys(ask))
-        self.ranker, self.ask, self.read, self.asker = ranker, ask, read, asker
-        self.entries = joined(records)
-        self._given = ranker.task_numbers.get(ask.task, NOT_GIVEN) if ask.task else NOT_GIVEN
-        self.terms, self.docs, self.signals, self.task_number = assess(
+        records = records or read(ranker.keys(request))
+        self.ranker, self.request, self.read, self.context = ranker, request, read, context
+        fresh_records, leanings = context.latest(read)
+        self.entries, term_count = joined([*records, *fresh_records]), len(ranker.terms(request.query))
+        self._given = ranker.task_numbers.get(request.task, NOT_GIVEN) if request.task else NOT_GIVEN
+        self.terms, self.docs, self.engine_scores, self.tiers, self.signals, self.task_number = measure(
             self.entries,
-            len(records) - len(ask.docs) - 1,
-            np.array(ask.scores or [None] * len(ask.docs), float),
+            len(records) - len(request.docs) - term_count - 2,
+            term_count,
+            np.array(request.scores or [None] * len(request.docs), float),
+            leanings,
             self._given,
             ranker.model.unknown_idf,
             ranker.model.mean_relevance,
-            ranker.controller.tables,
         )
-
-    @property
-    def engine_scores(self) -> Floats:
-        return self.signals[:, Signal.ENGINE_SCORE].copy()
+        for hit, leaning in context.leanings(request.query, request.docs, ranker.terms).items():
+            self.signals[hit, RECENT_VISITS] = leaning
+            if request.docs[hit] in context.newly_rated:  # What training knew of their opinion is out of date.
+                self.signals[hit, [OWN_VISITS, OWN_REPEAT, OWN_POOR_RATING]] = 0
 
     @property
     def task(self) -> str | None:
         """The task that was sent, or else the one inferred from the query and the person."""
-        return self.ask.task or self.ranker.task_name(self.task_number)
+        return self.request.task or self.ranker.task_name(self.task_number)
 
     @property
     def thesis_task(self) -> int:
-        """The task that was sent, or else the heaviest in the UTWI."""
-        return heaviest_task(self.entries, self.terms) if self._given == NOT_GIVEN else self._given
+        """The task that was sent, or else the one with the greatest weight in the UTWI."""
+        return top_task(self.entries, self.terms) if self._given == NOT_GIVEN else self._given
 
     @cached_property
     def sitting(self) -> list[str]:
-        return self.asker.sitting(self.ask.time or time.time())
+        return self.context.sitting(self.request.time or time.time())
 
     def match(self, text: str) -> Floats:
         """How well each hit's content matches some other text than the query, the best scoring 1."""
         records = self.read([TERM + term for term in self.ranker.terms(text)])
-        asking = joined(records)
-        cosines = text_matches(asking, record_starts(asking, len(records)), self.entries, self.docs)
+        term_records = joined(records)
+        cosines = text_matches(term_records, record_starts(term_records, len(records)), self.entries, self.docs)
         scores: Floats = cosines / max(cosines.max(), 1e-9)
         return scores
 
     @property
     def voters(self) -> Voters:
         """The hits that vote for experts. A recalled one does not, since it is there for what people typed and read."""
-        count = len(self.docs) - self.ask.recalled
+        count = len(self.docs) - self.request.recalled
         return Voters(self.entries, self.docs[:count], self.engine_scores[:count])

@@ -1,4 +1,4 @@
-"""How a generation lies in the cache: one record for each document, term and person.
+"""How a generation lies in the cache: one record for each document, term, user, group and task.
 
 A record is a few sparse vectors, its parts, behind a table of where each starts. Kernels read a request's records
 as they come, joined end to end, so nothing is decoded per hit. Terms, documents, people, tasks and topics are
@@ -8,6 +8,7 @@ numbered within their generation. A part that is looked up in has its keys in or
 from collections.abc import Callable, Sequence
 from enum import IntEnum, auto
 from typing import TypeVar
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -22,27 +23,31 @@ Read = Callable[[Sequence[str]], list[bytes]]  # Records by key, with ABSENT for
 
 class Doc(IntEnum):
     TITLE = auto()  # term: 1
-    CONTENT = auto()  # term: tf-idf weight, of the heaviest terms, with unit length
-    LENGTH = auto()  # 0: the logarithm of its length, less the mean of that
+    WORDS = auto()  # a Bloom filter of its weightiest terms
+    CONTENT = auto()  # term: tf-idf weight, of a few terms, with unit length
+    FIELDS = auto()  # facet: how far the document belongs to it
+    TOTALS = auto()  # Total: amount, in that order
     PROFILE = auto()  # term: its weight in the document's fuzzy profile
     UTWI = auto()  # (term, task) cell: mean unified weight
-    TOTALS = auto()  # Total: amount, in that order
     QUERY_TERMS = auto()  # term: weight, for one past query after another
     QUERY_USEFUL = auto()  # how many terms that query has: its useful visits
     QUERY_VISITS = auto()  # that query: its visits
     QUERY_EXPECTED = auto()  # for that query, the useful visits expected at the positions where it was shown
-    TOPIC_USEFUL = auto()  # topic or task: useful visits
-    TOPIC_VISITS = auto()
-    TOPIC_EXPECTED = auto()
+    TASKS = auto()  # task: useful visits
+    TOPICS = auto()  # topic: useful visits
+    NEIGHBOURS = auto()  # document: how often people read the two close together
+    TASTE = auto()  # dense: see `training.taste`
+    COVISITS = auto()  # dense: likewise
     SUBJECT = auto()  # its subject, if it has one: 1
     AUTHORS = auto()  # person: 1
 
 
 class Total(IntEnum):
-    USEFUL = 0
-    VISITS = 1
-    EXPECTED = 2
-    LATELY = 3
+    LENGTH = 0  # The logarithm of the document's length, less the mean of that.
+    USEFUL = auto()  # Visits, each times its relevance.
+    EXPECTED = auto()  # As many as the positions where it was shown would bring an average document.
+    LATELY = auto()  # Useful visits, each fading as its reader goes on to other documents.
+    FIELDS = auto()  # Everyone's affinity for its facets.
 
 
 class Term(IntEnum):
@@ -50,16 +55,29 @@ class Term(IntEnum):
     TASKS = auto()  # task: the term's mean unified weight in it
     CELLS = auto()  # for each of those tasks, the number of the (term, task) cell: the task profile's weight
     TASK_SHARES = auto()  # task: its share of the term's visits
-    TOPICS = auto()  # topic: the term's weight in the topic's queries
-    CONTENT = auto()  # the content of the documents that its searchers found useful
 
 
-class Person(IntEnum):
+class User(IntEnum):
     PROFILE = auto()  # term: its weight in the person's fuzzy profile
-    DOCS = auto()  # document: useful visits
+    DOCS = auto()  # document: how useful it was, or below 0 if they rated it poorly
     FINDS = auto()  # `find_key` of a document and the query that led to it: useful visits
-    CONTENT = auto()
+    SKIPPED = auto()  # document: the visits expected where it was shown to them
+    CONTENT = auto()  # term: its weight in what they found useful
+    FIELDS = auto()  # facet: affinity
     TASKS = auto()  # task: its share of the person's visits
+    NEIGHBOURS = auto()  # These three are sums of the same parts of the documents that they read.
+    TASTE = auto()
+    COVISITS = auto()
+
+
+class Group(IntEnum):
+    DOCS = auto()  # document: its members' useful visits
+    FIELDS = auto()  # facet: affinity
+    TASTE = auto()  # dense: the mean of its members' tastes
+
+
+class Task(IntEnum):
+    FIELDS = auto()  # facet: affinity
 
 
 class Topic(IntEnum):
@@ -69,17 +87,23 @@ class Topic(IntEnum):
 
 # A document's record is under its own key, which never starts with a slash.
 TERM = "/term/"
-PERSON = "/person/"
+USER = "/user/"
+GROUP = "/group/"
+TASK = "/task/"
 TOPIC = "/topic/"
 # These hold MessagePack, since Python reads them.
 TRAINED_VISITS = "/trained-visits/"
 USEFUL_DOCS = "/useful-docs/"
-TRAILS = "/trails/"
+CLICKSTREAM = "/clickstream/"
+RELATED = "/related/"
 METADATA = "/metadata/"
+
+# A generation stores this, so that one whose parts were laid out otherwise is never read.
+SCHEMA = crc32(repr([list(parts.__members__) for parts in (Doc, Total, Term, User, Group, Task, Topic)]).encode())
 
 # A record opens with its length and its own number. Then come the offsets at which its parts start and end.
 OPENING = 2
-ASKER = 0  # A request's records open with the person's.
+USER_AT = 0  # A request's records open with the user's.
 ABSENT = np.array([(OPENING, 0), (VACANT, 0)], ENTRY).tobytes()
 
 
@@ -135,5 +159,5 @@ _listings = msgspec.msgpack.Decoder(list[dict[str, float]])
 
 
 def listing(record: bytes, which: int = 0) -> dict[str, float]:
-    """Document keys with their weights, from a record of TRAILS or USEFUL_DOCS."""
+    """Document keys with their weights, from a record of CLICKSTREAM, RELATED or USEFUL_DOCS."""
     return listings[which] if (listings := unpacked(record, _listings)) else {}

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from reranker.core.events import VISIT_SIGNALS, Visit
 from reranker.ranking.vectors import Floats
@@ -29,6 +30,8 @@ _PRIOR = {
 }
 SCALES, PRIOR_EFFECTS = np.array([_PRIOR[name] for name in VISIT_SIGNALS]).T
 _USUAL = np.array([0.65 if name == "dwell" else 0.0 for name in VISIT_SIGNALS])
+NEUTRAL_RATING = 3 / 9  # 4 out of 10. A lower one counts against the document.
+NEUTRAL_BEHAVIOUR = 0.3  # Behaviour is less sure than a rating, so it must be worse to count against one.
 _signals_and_rating = attrgetter(*VISIT_SIGNALS, "rating")
 
 
@@ -48,6 +51,13 @@ class RelevanceModel(msgspec.Struct, frozen=True):
     def judge(self, visits: Sequence[Visit]) -> Floats:
         levels, ratings = observations(visits)
         return np.where(np.isnan(ratings), self.predict(levels), ratings)
+
+
+def leaning(relevance: Floats, rated: NDArray[np.bool_]) -> Floats:
+    """How far each visit speaks for its document, up to 1, or against it. Any poor rating says so plainly."""
+    neutral = np.where(rated, NEUTRAL_RATING, NEUTRAL_BEHAVIOUR)
+    against = -np.sqrt(np.maximum(1 - relevance / neutral, 0))
+    return np.where(rated & (relevance < neutral), against, (relevance - neutral) / (1 - neutral))
 
 
 def observations(visits: Sequence[Visit]) -> tuple[Floats, Floats]:

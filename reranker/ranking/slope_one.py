@@ -4,19 +4,19 @@ import numpy as np
 
 from reranker.core.compiled import kernel
 from reranker.ranking.records import Doc, Topic, number, part, total_size
-from reranker.ranking.vectors import VACANT, Floats, Integers, Vector, add, add_vector, get, heaviest, new_table
+from reranker.ranking.vectors import VACANT, Floats, Integers, Vector, add, add_vector, get, new_table, top_key
 
 
 @kernel
 def closest_topic(entries: Vector, docs: Integers, scores: Floats, lengths: Floats) -> int:
     """By cosine, with the list and each topic as vectors over documents. VACANT if no topic shares one."""
-    cosines = new_table(total_size(entries, docs, Doc.TOPIC_USEFUL))
+    cosines = new_table(total_size(entries, docs, Doc.TOPICS))
     for hit, doc in enumerate(docs):
-        add_vector(cosines, part(entries, doc, Doc.TOPIC_USEFUL), scores[hit])
+        add_vector(cosines, part(entries, doc, Doc.TOPICS), scores[hit])
     for entry in cosines:
         if entry.value > 0:
             entry.value = entry.value / lengths[entry.key] if lengths[entry.key] else 0
-    return heaviest(cosines)
+    return top_key(cosines)
 
 
 @kernel

@@ -1,16 +1,15 @@
-"""Which task, and which topics, a query belongs to."""
+"""Infer the task of a search that names none."""
 
 from reranker.core.compiled import kernel
-from reranker.ranking.records import ASKER, Person, Term, number, part, total_size
+from reranker.ranking.records import USER_AT, Term, User, number, part, total_size
 from reranker.ranking.vectors import (
     Integers,
     Table,
     Vector,
     add,
-    add_vector,
     get,
-    heaviest,
     new_table,
+    top_key,
     value_in,
 )
 
@@ -22,8 +21,8 @@ INFERRED = 0.7  # How far an inferred task is trusted at best, against one that 
 
 @kernel
 def likeliest_task(entries: Vector, terms: Integers, query: Table) -> tuple[int, float]:
-    """By where the query's terms have been used, and where the person works. With how certain that is."""
-    weights, own = new_table(total_size(entries, terms, Term.TASK_SHARES)), part(entries, ASKER, Person.TASKS)
+    """The task, and how certain it is, from where the query's terms have been used and where the person works."""
+    weights, own = new_table(total_size(entries, terms, Term.TASK_SHARES)), part(entries, USER_AT, User.TASKS)
     known = total = 0.0
     for term in terms:
         importance = get(query, number(entries, term)) ** 2
@@ -32,18 +31,5 @@ def likeliest_task(entries: Vector, terms: Integers, query: Table) -> tuple[int,
             add(weights, entry.key, weight)
             known += importance * entry.value
             total += weight
-    task = heaviest(weights)
+    task = top_key(weights)
     return task, INFERRED * known * get(weights, task) / total if total else 0.0
-
-
-@kernel
-def matching_topics(entries: Vector, terms: Integers, query: Table) -> Table:
-    """Each topic by the cosine of its queries with this one, sharpened so that the best few count."""
-    topics = new_table(total_size(entries, terms, Term.TOPICS))
-    for term in terms:
-        add_vector(topics, part(entries, term, Term.TOPICS), get(query, number(entries, term)))
-    best = get(topics, heaviest(topics))
-    for entry in topics:
-        if entry.value > 0:
-            entry.value = best**2 * (entry.value / best) ** 4 / 2
-    return topics

@@ -1,19 +1,24 @@
-"""Sparse vectors for kernels: arrays of (key, value) entries, and hash tables made of the same entries."""
+"""Vectors for kernels: arrays of (key, value) entries, and hash tables made of the same entries.
+
+A dense vector travels in entries too. The first holds its scale, and the rest hold one signed byte for each dimension.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, reordered_sums
 
 ENTRY = np.dtype([("key", "<i4"), ("value", "<f4")])
 VACANT = -1
+FILTER_BITS = 1_024
 
 Vector = NDArray[Any]  # Of ENTRY, as is a Table.
 Table = NDArray[Any]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Dense = NDArray[np.float32]
 
 
 @kernel
@@ -84,7 +89,54 @@ def value_in(vector: Vector, key: int) -> float:
 
 
 @kernel
-def heaviest(table: Table) -> int:
+def length(vector: Vector) -> float:
+    total = 0.0
+    for entry in vector:
+        total += entry.value**2
+    return float(np.sqrt(total))
+
+
+@kernel
+def add_dense(total: Dense, vector: Vector, scale: float) -> None:
+    if len(vector):
+        values, step = vector[1:].view(np.int8), np.float32(scale * vector[0].value)
+        for place in range(len(total)):
+            total[place] += step * values[place]
+
+
+@reordered_sums
+def dense_dot(dense: Dense, vector: Vector) -> float:
+    if not len(vector):
+        return 0.0
+    values, total = vector[1:].view(np.int8), np.float32(0)
+    for place in range(len(dense)):
+        total += dense[place] * np.float32(values[place])
+    return float(total * vector[0].value)
+
+
+@kernel
+def filter_bits(key: int) -> tuple[int, int]:
+    """The two bits that stand for a key in a Bloom filter."""
+    return (key * 0x9E3779B1 >> 22) % FILTER_BITS, (key * 0x85EBCA6B >> 22) % FILTER_BITS
+
+
+@kernel
+def in_filter(bloom: Vector, key: int) -> bool:
+    if not len(bloom):
+        return False
+    octets = bloom.view(np.uint8)
+    first, second = filter_bits(key)
+    return bool(octets[first >> 3] >> (first & 7) & octets[second >> 3] >> (second & 7) & 1)
+
+
+@kernel
+def volume(amount: float) -> float:
+    """A count on a scale where each further visit adds less."""
+    return float(np.log(np.float32(1 + 2 * amount))) if amount > 0 else 0.0
+
+
+@kernel
+def top_key(table: Table) -> int:
     """The key with the greatest positive value, the lower key winning a tie; VACANT if there is none."""
     key, value = VACANT, 0.0
     for entry in table:

@@ -6,12 +6,13 @@ from functools import cache
 from reranker.core.events import TaskProfile
 from reranker.ranking.experts import EVERYONE
 from reranker.ranking.explanation import explain
+from reranker.ranking.exploration import exposures
 from reranker.ranking.methods import METHODS
 from reranker.ranking.model import Model
+from reranker.ranking.order import rank
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.ranking.recent import Activity, TrainedVisits, UserContext
 from reranker.ranking.records import ABSENT
-from reranker.ranking.visits import exposures
 
 
 @cache
@@ -21,12 +22,11 @@ def warm_up() -> None:
 
     ranker = Ranker(Model(language="english"))
     profile = TaskProfile(user="a", name="a", description="words", default=True)
-    asker = UserContext(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
-    evidence = Features(ranker, RankRequest("two words", ["c/a", "c/b"]), read, asker)
-    for method in METHODS.values():
-        method(evidence)
-    explain(evidence, "auto", [])
-    ranker.controller.firing(evidence.signals[0, :3])
-    exposures(evidence.entries, evidence.docs)
-    ranker.expert_finder(EVERYONE).experts(evidence.voters, None, 1)
-    ranker.expert_finder(EVERYONE).by_task(evidence.voters, None, 1)
+    context = UserContext(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
+    features = Features(ranker, RankRequest("two words", ["c/a", "c/b"]), read, context)
+    for method in METHODS:
+        explain(features, method, rank(features, method))
+    ranker.controller.firing(features.signals[0, :3])
+    exposures(features.entries, features.docs)
+    ranker.expert_finder(EVERYONE).experts(features.voters, None, 1)
+    ranker.expert_finder(EVERYONE).by_task(features.voters, None, 1)

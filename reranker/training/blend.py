@@ -1,24 +1,30 @@
-"""Fit the blend: a listwise softmax loss, slopes that never fall, and a pull towards the prior and straight lines."""
+"""Fit the blend: first the signals' slopes, shrunk towards the prior, and then the rules over the four weights.
+
+A visit is taken to fall on a hit in proportion to exp(score) times the chance that it was looked at. The shrinkage is
+a Gaussian prior, so a site's own evidence takes over as it grows, signal by signal.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import lsq_linear
 
-from reranker.core.compiled import kernel
-from reranker.ranking.blend import ENGINE_BLEND, PIECES, PRIOR_BLEND, Blend, pieces
-from reranker.ranking.signals import SIGNAL_COUNT, Signal
+from reranker.fuzzy.sugeno import PairRules, strengths
+from reranker.ranking.blend import Blend, Scorer, slope_vector
+from reranker.ranking.signals import SIGNALS
 from reranker.training.holdout import Case
 from reranker.training.sparse import Array
 
-TOWARDS_PRIOR = 12.0
-TOWARDS_STRAIGHT = 50.0
-LEAST_ENGINE = 0.25  # Of the prior's slopes: visits are too few and too biased to prove the engine worthless.
 # A hit that was not shown counts as glanced at. Otherwise nothing would speak against lifting it over those that were.
 GLANCE = 0.15
-# On some sites people come back to what they found, and on others never. An engine may over- or underrate the rest.
-EITHER_WAY = [Signal.OWN_REPEAT, Signal.CONTENT_LENGTH, Signal.TITLE_MATCH]
+HALF_LEEWAY = 20  # Searches. A handful are too much alike to be taken at their word, so they get less leeway.
+RULE_LEEWAY = 0.15  # How far a rule's consequent usually lies from 0.
+LEAST_STEP = 1.0  # Between a weight's fuzzy sets.
+NEWTON_STEPS, CONVERGED = 20, 0.05
+
+LEEWAYS = np.array([signal.leeway or 1e-4 for signal in SIGNALS.values()])
+LEAST_SLOPES = np.array([signal.least for signal in SIGNALS.values()])
 
 
 @dataclass(frozen=True)
@@ -27,90 +33,78 @@ class Example:
     signals: Array
 
 
-def fit_blend(examples: Sequence[Example]) -> Blend:
-    """A visit is taken to fall on a hit in proportion to exp(score) times the chance that it was looked at."""
-    signals, looks, gains, offsets = _stacked(examples)
-    looks = np.maximum(looks, GLANCE)
-    # Knots go where the visited hits are, which is where the order matters.
-    known = [column[column != 0] if column.any() else np.zeros(1) for column in signals[gains > 0].T]
-    knots = np.array([np.quantile(values, (1 / 3, 2 / 3)) for values in known])
-    # A signal with a small range needs a steep slope, so its slope is held less tightly.
-    spreads = [np.std(np.append(values, np.zeros_like(values))) or 1 for values in known]
-    stiffness = np.clip(np.array(spreads), 0.1, 1)[:, None]
-    design, prior = _design(signals, knots), np.array(PRIOR_BLEND.slopes)
+class Likelihood:
+    """How well a linear score foretells some searches' visits. A design has a row for each input to the score."""
 
-    def loss(flat: Array) -> tuple[float, Array]:
-        surprise, errors = _softmax_loss(design @ flat.astype(np.float32), looks, gains, offsets)
-        slopes = flat.reshape(prior.shape)
-        mean = slopes.mean(axis=1, keepdims=True)
-        pull = stiffness * (TOWARDS_PRIOR * (mean - prior) + TOWARDS_STRAIGHT * (slopes - mean)) / PIECES
-        return surprise + float((pull * (slopes - prior)).sum()) / 2, errors @ design + pull.ravel()
+    def __init__(self, examples: Sequence[Example], least_look: float = GLANCE) -> None:
+        self.signals = np.concatenate([example.signals for example in examples])
+        self._sizes = np.array([len(example.signals) for example in examples])
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        looks = np.concatenate([example.case.examined for example in examples])
+        self._log_looks = np.log(np.maximum(looks, least_look)).astype(np.float32)
+        # A search counts once, however many of its hits were useful.
+        gains = [each.case.weight * each.case.gains / max(1, each.case.gains.sum()) for each in examples]
+        self.gains = np.concatenate(gains).astype(np.float32)
+        self._totals = np.add.reduceat(self.gains, self._starts)
 
-    least = LEAST_ENGINE * np.array(ENGINE_BLEND.slopes)
-    least[EITHER_WAY] = -np.inf
-    bounds = Bounds(least.ravel())
-    fitted = minimize(loss, prior.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
-    return Blend(knots.round(5).tolist(), fitted.x.reshape(prior.shape).round(4).tolist())
+    def derivatives(self, design: Array, slopes: Array, base: Array | float = 0) -> tuple[float, Array, Array]:
+        """The negative log-likelihood of the scores `base + slopes @ design`, with its gradient and Hessian."""
+        scores = slopes.astype(np.float32) @ design + np.float32(base) + self._log_looks
+        scores -= np.maximum.reduceat(scores, self._starts).repeat(self._sizes)
+        chances = np.exp(scores)
+        masses = np.add.reduceat(chances, self._starts)
+        loss = self._totals.astype(float) @ np.log(masses) - self.gains.astype(float) @ scores
+        expected = design * (chances * (self._totals / masses).repeat(self._sizes))
+        means = np.add.reduceat(expected, self._starts, axis=1).astype(float)
+        hessian = expected @ design.T - means / np.maximum(self._totals, 1e-9) @ means.T
+        return float(loss), means.sum(axis=1) - design @ self.gains, hessian
+
+    def fit(self, design: Array, prior: Array, leeways: Array, least: Array, base: Array | float = 0) -> Array:
+        """The likeliest slopes, by Newton's method with lower bounds."""
+        slopes, best, lowest = prior.copy(), prior, np.inf
+        for _ in range(NEWTON_STEPS):
+            loss, gradient, hessian = self.derivatives(design, slopes, base)
+            pull = (slopes - prior) / leeways**2
+            loss += pull @ (slopes - prior) / 2
+            if loss > lowest:  # The step went too far.
+                slopes = (slopes + best) / 2
+                continue
+            best, lowest = slopes, loss
+            step = bounded_step(gradient + pull, hessian + np.diag(leeways**-2.0), least - slopes)
+            slopes = slopes + step
+            if -(gradient + pull) @ step < CONVERGED:
+                return slopes
+        return best
 
 
-def tempered_prior(examples: Sequence[Example]) -> tuple[Blend, float]:
-    """The prior with its trust in evidence scaled down to what these visits bear out: to nothing, if they are noise.
+def bounded_step(gradient: Array, hessian: Array, least: Array) -> Array:
+    """The step to the bottom of a quadratic, with each of its parts at or above `least`."""
+    root = np.linalg.cholesky(hessian)
+    step: Array = lsq_linear(root.T, -np.linalg.solve(root, gradient), (least, np.inf), method="bvls").x
+    return step
 
-    With it, how many standard errors that trust is from nothing, by the likelihood ratio.
-    """
-    signals, looks, gains, offsets = _stacked(examples)
-    engine, prior = np.array(ENGINE_BLEND.slopes), np.array(PRIOR_BLEND.slopes)
-    design = (signals @ np.column_stack([engine[:, 0], (prior - engine)[:, 0]])).astype(np.float32)
 
-    def loss(scales: Array) -> tuple[float, Array]:
-        surprise, errors = _softmax_loss(design @ scales.astype(np.float32), looks, gains, offsets)
-        return surprise, errors @ design.astype(float)
+def design_of(signals: Array) -> Array:
+    return np.ascontiguousarray(signals.T, np.float32)
 
-    trusting, doubting = (
-        minimize(loss, np.ones(2), jac=True, method="L-BFGS-B", bounds=[(0, None), (0, most)]) for most in (1, 0)
+
+def fit_blend(examples: Sequence[Example], prior: Blend) -> Blend:
+    if not examples:
+        return prior
+    likelihood = Likelihood(examples)
+    searches = sum(example.case.weight for example in examples)
+    leeways = LEEWAYS * (searches + 1) / (searches + HALF_LEEWAY)
+    slopes = likelihood.fit(design_of(likelihood.signals), slope_vector(prior.slopes), leeways, LEAST_SLOPES)
+    blend = Blend(dict(zip(SIGNALS, slopes.round(4).tolist(), strict=True)))
+    return Blend(blend.slopes, _fit_rules(likelihood, Scorer(blend).weights(likelihood.signals)))
+
+
+def _fit_rules(likelihood: Likelihood, weights: Array) -> PairRules:
+    """A weight is low where the poorer hits have it, and high where the better of the visited hits do."""
+    lows, highs = np.quantile(weights, 0.1, axis=0), np.quantile(weights[likelihood.gains > 0], 0.9, axis=0)
+    rules = PairRules.neutral(lows.round(4).tolist(), np.maximum((highs - lows) / 2, LEAST_STEP).round(4).tolist())
+    sets, zeros = rules.tables()
+    consequents = likelihood.fit(
+        strengths(sets, weights), zeros, zeros + RULE_LEEWAY, zeros - np.inf, base=weights.sum(axis=1)
     )
-    slopes = engine + trusting.x[1] * (prior - engine)
-    return Blend(PRIOR_BLEND.knots, slopes.round(4).tolist()), float(np.sqrt(2 * max(0, doubting.fun - trusting.fun)))
-
-
-def _stacked(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array]:
-    """Every hit's signals, chance of a look and gain, and where each search's hits start."""
-    return (
-        np.concatenate([example.signals for example in examples]),
-        np.concatenate([example.case.examined for example in examples]),
-        np.concatenate([_weighted_gains(example.case) for example in examples]),
-        np.cumsum([0] + [len(example.signals) for example in examples]),
-    )
-
-
-def _weighted_gains(case: Case) -> Array:
-    """A search counts once, however many of its hits were useful."""
-    weighted: Array = case.weight * case.gains / max(1, case.gains.sum())
-    return weighted
-
-
-@kernel
-def _design(signals: Array, knots: Array) -> Array:
-    design = np.empty((len(signals), SIGNAL_COUNT, PIECES), np.float32)
-    for row in range(len(signals)):
-        for signal in range(SIGNAL_COUNT):
-            design[row, signal] = pieces(signals[row, signal], knots[signal, 0], knots[signal, 1])
-    return design.reshape(len(signals), -1)
-
-
-@kernel
-def _softmax_loss(scores: Array, looks: Array, gains: Array, offsets: Array) -> tuple[float, Array]:
-    """The loss, and its gradient by each score."""
-    loss, errors = 0.0, np.empty(len(scores), np.float32)
-    for search in range(len(offsets) - 1):
-        first, last = offsets[search], offsets[search + 1]
-        top, mass, gained = scores[first:last].max(), 0.0, 0.0
-        for hit in range(first, last):
-            errors[hit] = looks[hit] * np.exp(scores[hit] - top)
-            mass += errors[hit]
-            gained += gains[hit]
-            loss -= gains[hit] * (scores[hit] - top)
-        loss += gained * np.log(mass)
-        for hit in range(first, last):
-            errors[hit] = gained * errors[hit] / mass - gains[hit]
-    return loss, errors
+    return PairRules(rules.lows, rules.steps, consequents.round(4).tolist()).monotone()

@@ -1,69 +1,90 @@
-"""Choose the blend to publish, by how each does against the engine's order on searches that it has not seen."""
+"""Check the blend against the engine's order on searches that it has not seen, and fall back if it does harm."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal
 
 import numpy as np
 
-from reranker.ranking.blend import ENGINE_BLEND, PRIOR_BLEND, Blend, blended
-from reranker.ranking.metrics import Lift, ndcg
-from reranker.ranking.vectors import best_first
-from reranker.training.blend import Example, fit_blend, tempered_prior
+from reranker.ranking.blend import ENGINE_BLEND, Blend, Scorer, slope_vector
+from reranker.ranking.metrics import Lift, ndcg_by_row
+from reranker.ranking.signals import SIGNALS, WEIGHTS
+from reranker.ranking.signals.text import ENGINE_RANK
+from reranker.training.blend import Example, Likelihood, design_of, fit_blend
 from reranker.training.holdout import ENOUGH, Case
 from reranker.training.report import Check
 from reranker.training.sparse import Array
 
-# In standard errors. Training runs again and again, so chance gets many tries at passing.
-PROOF = 4  # A lift that stands alone.
-NOT_NOISE = 2.5  # That other visits foretell these at all, which is the more sensitive test and backs a smaller lift.
 FOLDS = 3
+PROOF = 4  # Standard errors of lift. Training runs again and again, so chance gets many tries at passing.
+THIN = 10  # Fewer searches than this can show nothing.
+HALF_TRUST = 0.5
+DOUBT = 2.0  # A log-likelihood ratio: noise explains the visits seven times as well.
+
+_FEEDS = np.array([signal.weight for signal in SIGNALS.values()])
 
 
-def choose_blend(examples: Sequence[Example]) -> tuple[Blend, Check]:
-    """A fitted blend has to prove itself. So has the prior, once there is enough feedback to judge by."""
+def choose_blend(examples: Sequence[Example], prior: Blend) -> tuple[Blend, Check]:
+    """The fitted blend, unless it is measurably worse than the engine, or the visits look like noise."""
     if not examples:
-        return PRIOR_BLEND, Check("prior")
+        return prior, Check("prior")
     weights = np.array([example.case.weight for example in examples])
-    engine = np.array([quality(example.case, np.zeros(len(example.signals))) for example in examples])
-    before = float(np.average(engine, weights=weights))
-
-    def check(name: Literal["fitted", "prior", "engine"], qualities: Array) -> tuple[Lift, Check]:
-        lift = Lift.of(qualities - engine, weights)
-        return lift, Check(name, len(examples), before, before + lift.mean, lift)
-
-    if weights.sum() < ENOUGH:
-        prior, prior_check = check("prior", _qualities(PRIOR_BLEND, examples))
-        if prior.high >= 0:
-            return PRIOR_BLEND, prior_check
-    else:
-        cautious, significance = tempered_prior(examples)
-        prior, prior_check = check("prior", _qualities(cautious, examples))
-        fitted, fitted_check = check("fitted", _cross_validated(examples))
-        proven = fitted.mean > PROOF * fitted.error or (fitted.low > 0 and significance > NOT_NOISE)
-        if proven and fitted.mean > prior.mean - fitted.error:
-            return fit_blend(examples), fitted_check
-        if prior.mean > 0 and significance > NOT_NOISE:
-            return cautious, prior_check
-    return ENGINE_BLEND, check("engine", engine)[1]
+    engine = Judge([example.case for example in examples])(0)
+    ours, *without = _cross_validated(examples, prior)
+    before, lift = float(np.average(engine, weights=weights)), Lift.of(ours - engine, weights)
+    harms = lift.high < 0 or (lift.high == 0 and weights.sum() >= ENOUGH)
+    if weights.sum() >= THIN and (harms or (lift.mean < PROOF * lift.error and _looks_like_noise(examples, prior))):
+        return ENGINE_BLEND, Check("engine", len(examples), before, before + lift.mean, lift)
+    added = np.average(ours - without, axis=1, weights=weights)
+    parts: dict[str, float] = dict(zip(WEIGHTS, added.tolist(), strict=True))
+    name: Literal["prior", "fitted"] = "prior" if weights.sum() < ENOUGH else "fitted"
+    return fit_blend(examples, prior), Check(name, len(examples), before, before + lift.mean, lift, parts)
 
 
-def quality(case: Case, scores: Array) -> float:
-    """Hits that could not have been seen are left out: nothing is known for or against them."""
-    seen = case.examined > 0
-    gains = case.corrected_gains[seen]
-    return ndcg(gains[best_first(scores[seen])], gains)
+class Judge:
+    """Position-corrected nDCG@10 of some searches. Hits that could not have been seen are left out."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        sizes = np.array([len(case.gains) for case in cases])
+        self._is_hit = np.arange(sizes.max()) < sizes[:, None]
+        self._seen = self._by_search(np.concatenate([case.examined for case in cases])) > 0
+        self._gains = self._by_search(np.concatenate([case.corrected_gains for case in cases])) * self._seen
+
+    def __call__(self, scores: Array | float) -> Array:
+        """Each search's, given the scores of all their hits end to end. Ties keep the engine's order."""
+        order = np.argsort(np.where(self._seen, -self._by_search(scores), np.inf), kind="stable")
+        return ndcg_by_row(np.take_along_axis(self._gains, order, axis=1), self._gains)
+
+    def _by_search(self, values: Array | float) -> Array:
+        rows = np.zeros(self._is_hit.shape)
+        rows[self._is_hit] = values
+        return rows
 
 
-def _qualities(blend: Blend, examples: Sequence[Example]) -> Array:
-    table = blend.table()
-    return np.array([quality(example.case, blended(table, example.signals)) for example in examples])
-
-
-def _cross_validated(examples: Sequence[Example]) -> Array:
-    """Folds are runs of people, so that one person's like searches seldom vouch for each other."""
-    qualities = np.empty(len(examples))
-    order = np.argsort([example.case.person for example in examples], kind="stable")
-    for held in np.array_split(order, FOLDS):
-        blend = fit_blend([examples[place] for place in np.setdiff1d(order, held)])
-        qualities[held] = _qualities(blend, [examples[place] for place in held])
+def _cross_validated(examples: Sequence[Example], prior: Blend) -> Array:
+    """Each search's quality under a blend fitted on other people's: in full, and then without each weight in turn."""
+    qualities = np.empty((1 + len(WEIGHTS), len(examples)))
+    _, person = np.unique([example.case.person for example in examples], return_inverse=True)
+    for fold in np.unique(person % FOLDS):
+        is_held = person % FOLDS == fold
+        scorer, held = Scorer(fit_blend(list(compress(examples, ~is_held)), prior)), list(compress(examples, is_held))
+        judge, signals = Judge([each.case for each in held]), np.concatenate([each.signals for each in held])
+        qualities[:, is_held] = [judge(scorer.scores(signals * (dropped != _FEEDS))) for dropped in (None, *WEIGHTS)]
     return qualities
+
+
+def _looks_like_noise(examples: Sequence[Example], prior: Blend) -> bool:
+    """Whether the visits are better explained by the text alone than with half the prior's trust in other visits.
+
+    Thin feedback says little either way, and so keeps the prior.
+    """
+    likelihood, slopes = Likelihood(examples, least_look=1e-6), slope_vector(prior.slopes)
+    signals, is_text = likelihood.signals, _FEEDS == "text"
+    design = design_of(np.column_stack([signals @ (slopes * is_text), signals[:, ENGINE_RANK]]))
+
+    def loss(trust: float) -> float:
+        base = trust * signals @ (slopes * ~is_text)
+        scales = likelihood.fit(design, np.zeros(2), np.full(2, 3.0), np.full(2, -np.inf), base)
+        return likelihood.derivatives(design, scales, base)[0]
+
+    return loss(HALF_TRUST) - loss(0) > DOUBT

@@ -14,12 +14,14 @@ from reranker.core.settings import Settings
 from reranker.core.text import Analyser, words
 from reranker.ranking.knowledge import values_of
 from reranker.ranking.query import query_terms
+from reranker.training.fields import facets_of
 from reranker.training.log import Log, numbering
-from reranker.training.sparse import Array, Matrix, from_lists, heaviest, refill, tally, unit_rows
+from reranker.training.packing import bloom_filters
+from reranker.training.sparse import Array, Matrix, from_lists, refill, sum_by, top_k, unit_rows
 from reranker.training.subjects import learn_subjects
 from reranker.training.weights import LEAST_PEOPLE
 
-CONTENT_TERMS = 24
+CONTENT_TERMS, TEXT_TERMS, FILTERED_TERMS = 24, 64, 100  # Of a document's weightiest.
 TITLE_LENGTH = 200
 BODY_LENGTH = 5_000  # Characters. What a document is about shows well before its end.
 COMPLETED_PHRASES = 10_000
@@ -35,7 +37,10 @@ class Corpus:
     idf: Array
     lengths: Array  # As a logarithm, less the mean. A document that the engine lacks is of the mean length.
     titles: Matrix
-    content: Matrix
+    words: Array  # A Bloom filter for each document.
+    text: Matrix  # By tf-idf, with unit length.
+    content: Matrix  # The same, cut short enough to compare in a request.
+    facets: Matrix
     authors: Matrix
     subjects: Array  # Of each document.
     metadata: dict[int, dict[str, Any]]
@@ -66,7 +71,7 @@ class Corpus:
         for each in bags:
             queries.append(map(terms.__getitem__, each))
 
-        placed = tally(np.array(rows), np.arange(len(rows)), 1, (len(docs), len(rows)))
+        placed = sum_by(np.array(rows), np.arange(len(rows)), 1, (len(docs), len(rows)))
         counts = placed @ texts.matrix(len(terms))
         idf = np.log((len(rows) + 2) / (np.bincount(counts.indices, minlength=len(terms)) + 1))
         weights = refill(counts, (1 + np.log(counts.data)) * idf[counts.indices])
@@ -78,7 +83,10 @@ class Corpus:
             idf,
             np.where(lengths > 0, lengths - lengths.sum() / max(1, np.count_nonzero(lengths)), 0),
             refill((placed @ titles.matrix(len(terms))).sorted_indices(), 1),
-            unit_rows(heaviest(_shared(weights), CONTENT_TERMS)),
+            bloom_filters(top_k(weights, FILTERED_TERMS)),
+            text := unit_rows(top_k(_shared(weights), TEXT_TERMS)),
+            unit_rows(top_k(text, CONTENT_TERMS)),
+            facets_of(metadata, settings.metadata, len(docs)),
             placed @ authors.matrix(len(people)),
             learn_subjects(weights, list(docs), list(terms)),
             metadata,
@@ -120,11 +128,11 @@ def _completions(log: Log, analyser: Analyser, vocabulary: set[str]) -> dict[str
         return all(term in vocabulary for term in analyser.word_terms(text))
 
     source = log.visits.source
-    askers = heaviest(tally(log.visits.query, source, 1, (len(log.queries), source.max(initial=0) + 1)), LEAST_PEOPLE)
+    typists = top_k(sum_by(log.visits.query, source, 1, (len(log.queries), source.max(initial=0) + 1)), LEAST_PEOPLE)
     counts: Counter[tuple[str, str]] = Counter()
     people: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for query, (first, last) in zip(log.queries, pairwise(askers.indptr.tolist()), strict=True):
-        typed, own = words(query), askers.indices[first:last].tolist()
+    for query, (first, last) in zip(log.queries, pairwise(typists.indptr.tolist()), strict=True):
+        typed, own = words(query), typists.indices[first:last].tolist()
         for phrase in *pairwise(typed), *(("", word) for word in typed):
             counts[phrase] += 1
             if len(people[phrase]) < LEAST_PEOPLE:

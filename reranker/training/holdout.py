@@ -1,22 +1,31 @@
 """Searches to fit and judge the blend on, each measured against evidence that knows nothing of its outcome."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from reranker.core.documents import listed_keys
 from reranker.core.events import Search
+from reranker.core.history import SITTING
+from reranker.core.settings import Settings
 from reranker.ranking.ranker import RankRequest
-from reranker.training.feedback import Feedback
+from reranker.ranking.tasks import NO_TASK
+from reranker.training.dataset import Dataset
 from reranker.training.position import examination
-from reranker.training.sparse import Array, tally
+from reranker.training.sparse import Array, group_numbers, sum_by
+from reranker.training.weights import DAY, fading
 
-ENOUGH = 80  # To fit or judge anything by. One person's repeats count once.
+ENOUGH = 80  # To judge anything by. One person's repeats count once.
 MOST_CASES = 4_000
-SHORT_LOG = 2_000  # With fewer cases, time blocks would leave too little to learn from or to judge on.
+MOST = {"person": 400, "query": 400, "repeat": 3}  # Searches of one, so that a flood cannot crowd out the rest.
+MOST_SHARE, LEAST_CAP = 0.05, 3.0  # Of the fit and the check, for one person or one query.
+UNIDENTIFIED_SHARE = 0.25  # Of what the searches with a user or a client weigh.
+LONG_LOG, LONG_SPAN = 2_000, 7 * DAY  # In cases and seconds. A shorter log is not split by time.
 FOLDS = 5
-VISITS_REBUILT = 600_000  # Each fold builds the evidence anew, so a long log gets fewer.
+VISITS_REBUILT = 600_000  # Each fold builds the records anew, so a long log gets fewer.
 LEAST_EXAMINATION = 0.1  # Dividing by less would let one stray visit decide a comparison.
 
 
@@ -24,7 +33,8 @@ LEAST_EXAMINATION = 0.1  # Dividing by less would let one stray visit decide a c
 class Case:
     """A search, and what came of it."""
 
-    ask: RankRequest
+    request: RankRequest
+    visit: int  # Its first.
     person: int
     time: float
     weight: float
@@ -38,70 +48,129 @@ class Case:
         return corrected
 
 
-def cases_of(feedback: Feedback, collection: str, window: int) -> list[Case]:
+def cases_of(dataset: Dataset, settings: Settings) -> list[Case]:
     """The latest searches in which some hit proved useful, oldest first."""
-    log, visits = feedback.log, feedback.visits
-    counts = tally(visits.search, visits.doc, 1, log.shown.shape)
-    totals = tally(visits.search, visits.doc, feedback.relevance, log.shown.shape)
-    _, first = np.unique(visits.search, return_index=True)
+    log, visits, collection, window = dataset.log, dataset.visits, settings.index, settings.window
+    counts = sum_by(visits.search, visits.doc, 1, log.shown.shape)
+    totals = sum_by(visits.search, visits.doc, dataset.relevance, log.shown.shape)
     cases, people = [], visits.person
-    for number, search in reversed(log.whole.items()):
-        row = slice(*counts.indptr[number : number + 2])
+    faded = fading(visits.time, settings.half_life_days)
+    for search, visit, votes in _latest_searches(dataset):
+        row = slice(*counts.indptr[visits.search[visit] :][:2])
         useful = dict(
             zip([log.docs[doc] for doc in counts.indices[row]], totals.data[row] / counts.data[row], strict=True)
         )
         docs = listed_keys(search.hits[:window], search.collection or collection)
         gains = np.array([useful.get(doc, 0.0) for doc in docs])
-        visit = first[number]
-        if gains.any() and feedback.discount[visit] > 0.01:
+        if gains.any():
             user = log.users[visits.user[visit]] if visits.user[visit] >= 0 else None
-            ask = RankRequest(search.query, docs, search.scores[:window], user, search.task)
-            examined = _examined(search, docs, collection, feedback.steepness)
-            cases.append(Case(ask, people[visit], visits.time[visit], feedback.discount[visit], gains, examined))
+            groups = log.memberships[visits.groups[visit]]
+            request = RankRequest(search.query, docs, search.scores[:window], user, search.task, groups=groups)
+            examined = _examined(search, docs, collection, dataset.position_bias)
+            cases.append(Case(request, visit, people[visit], visits.time[visit], votes * faded[visit], gains, examined))
         if len(cases) == 2 * MOST_CASES:
             break
+    weights = _capped(dataset, [case.visit for case in cases], [case.weight for case in cases]).tolist()
+    cases = [replace(case, weight=weight) for case, weight in zip(cases, weights, strict=True)]
     _fill_in_unshown(cases)
     return cases[::-1]
 
 
-def folds(feedback: Feedback, cases: Sequence[Case]) -> Iterator[tuple[Array, list[Case]]]:
-    """The visits to learn from, with the cases to try that on: later searches, or in a short log, other people's."""
-    count = int(np.clip(VISITS_REBUILT // len(feedback.visits), 1, FOLDS))
-    people = sorted({case.person for case in cases})
-    if len(cases) < SHORT_LOG and len(people) >= FOLDS:
-        for fold in range(count):
-            held = set(people[fold::FOLDS])
-            yield ~np.isin(feedback.visits.person, list(held)), [case for case in cases if case.person in held]
-    else:
+def folds(dataset: Dataset, cases: Sequence[Case]) -> Iterator[tuple[Array, list[Case]]]:
+    """The visits to learn from, with the cases to try that on.
+
+    In a long log the cases come later than those visits, as they will when serving. Otherwise they are from other
+    sessions, which lets even a short log show what a person's history is worth.
+    """
+    count = int(np.clip(VISITS_REBUILT // len(dataset.visits), 1, FOLDS))
+    if len(cases) >= LONG_LOG and cases[-1].time - cases[0].time >= LONG_SPAN:
         for block in np.array_split(np.arange(len(cases) // 2, len(cases)), count):
-            if len(block):
-                yield feedback.visits.time < cases[block[0]].time, [cases[place] for place in block]
+            yield dataset.visits.time < cases[block[0]].time, [cases[place] for place in block]
+    elif cases:
+        session, cases = _sessions(dataset), cases[-MOST_CASES:]
+        sessions = np.unique(session[[case.visit for case in cases]])
+        for fold in range(min(count, len(sessions))):
+            held = np.isin(session, sessions[fold::count])
+            yield ~held, [case for case in cases if held[case.visit]]
 
 
-def visits_are_astray(feedback: Feedback, collection: str) -> bool:
+def clicks_mismatch_results(dataset: Dataset, collection: str) -> bool:
     """Whether most visits miss their own search's hits, and are no likelier to be among those than among another's.
 
     A log whose search ids are mixed up looks like this. Popular documents would still foretell its visits.
     """
-    log, visits = feedback.log, feedback.visits
-    latest = visits[np.isin(visits.search, list(log.whole)[-MOST_CASES:]).nonzero()[0]]
-    searches = {number: log.whole[number] for number in latest.search.tolist()}
-    listed = {n: set(listed_keys([*s.hits, *s.shown], s.collection or collection)) for n, s in searches.items()}
+    latest = list(islice(_latest_searches(dataset), MOST_CASES))
+    listed = [set(listed_keys([*s.hits, *s.shown], s.collection or collection)) for s, _, _ in latest]
+    docs = [dataset.log.docs[dataset.visits.doc[visit]] for _, visit, _ in latest]
+    weights = _capped(dataset, [visit for _, visit, _ in latest], [votes for _, _, votes in latest])
     own, others = (
-        sum(log.docs[doc] in listed[search] for doc, search in zip(latest.doc, numbers, strict=True))
-        for numbers in (latest.search, np.random.default_rng(0).permutation(latest.search))
+        float(weights @ [doc in listed[place] for doc, place in zip(docs, places, strict=True)])
+        for places in (range(len(docs)), np.random.default_rng(0).permutation(len(docs)))
     )
-    return len(latest) >= ENOUGH and own < len(latest) / 2 and own - others < 3 * (own + others) ** 0.5
+    return bool(weights.sum() >= ENOUGH and own < weights.sum() / 2 and own - others < 3 * (own + others) ** 0.5)
 
 
-def _examined(search: Search, docs: list[str], collection: str, steepness: float) -> Array:
+def _latest_searches(dataset: Dataset) -> Iterator[tuple[Search, int, float]]:
+    """The searches whose hits are known, latest first, each with its first visit and its votes.
+
+    Where someone repeats a search and its visit, the latest few stand for them all.
+    """
+    visits, taken = dataset.visits, Counter[tuple[str, int]]()
+    _, first = np.unique(visits.search, return_index=True)
+    numbers = list(reversed(dataset.log.whole))
+    first = first[numbers]
+    people, queries = visits.person[first], dataset.query[first]
+    repeat = group_numbers(people, queries, visits.doc[first])
+    votes = np.bincount(repeat, dataset.query_votes[first]) / np.minimum(np.bincount(repeat), MOST["repeat"])
+    for number, visit, *sources in zip(numbers, first.tolist(), people, queries, repeat, strict=True):
+        named = list(zip(MOST, sources, strict=True))
+        if all(taken[name, source] < MOST[name] for name, source in named):
+            taken.update(named)
+            yield dataset.log.whole[number], visit, votes[sources[-1]]
+
+
+def _capped(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> Array:
+    """What some visits' searches count for, so that no person, query or anonymous source decides anything.
+
+    The searches with neither a user nor a client may all be one crawler's, so they cannot outweigh enough others.
+    """
+    weights: Array = np.array(votes) + 1e-9
+    identified = dataset.visits.identified[visits]
+    for source in dataset.visits.person[visits], dataset.query[visits]:
+        _, source = np.unique(source, return_inverse=True)
+        totals = np.bincount(source, weights)
+        third_largest = np.sort(np.append(totals, [0, 0, 0]))[-3]
+        cap = max(LEAST_CAP, min(third_largest, MOST_SHARE * totals.sum()))
+        weights = weights * np.minimum(1, cap / totals[source])
+    known, unknown = weights[identified].sum(), weights[~identified].sum()
+    if known >= ENOUGH / 2 and unknown > UNIDENTIFIED_SHARE * known:
+        weights[~identified] *= UNIDENTIFIED_SHARE * known / unknown
+    return weights
+
+
+def _sessions(dataset: Dataset) -> Array:
+    """Each visit's session: a run of one person's searches, without a long pause, on one task or in like words.
+
+    A search must not be judged on evidence from its own session, which no generation would have had in time.
+    """
+    order = np.argsort(dataset.visits.person, kind="stable")
+    visits, terms = dataset.visits, dataset.corpus.queries[dataset.query[order]]
+    person, time, task, search = (column[order] for column in (visits.person, visits.time, visits.task, visits.search))
+    alike = (terms[1:].multiply(terms[:-1]).sum(axis=1) > 0) | ((np.diff(task) == 0) & (task[1:] != NO_TASK))
+    goes_on = (np.diff(search) == 0) | (alike & (np.diff(person) == 0) & (np.diff(time) <= SITTING.seconds))
+    sessions = np.empty(len(order), np.int64)
+    sessions[order] = np.cumsum(np.append(0, ~goes_on))
+    return sessions
+
+
+def _examined(search: Search, docs: list[str], collection: str, position_bias: float) -> Array:
     """NaN for a hit that was not shown. If the search does not say what was, nothing is corrected."""
     if not search.shown:
         return np.ones(len(docs))
     shown = listed_keys(search.shown, search.collection or collection)
     positions = dict(zip(reversed(shown), range(len(shown), 0, -1), strict=True))
     places = np.array([positions.get(doc, np.nan) for doc in docs])
-    return np.where(np.isnan(places), np.nan, examination(places, steepness))  # NaN to the power of 0 is 1.
+    return np.where(np.isnan(places), np.nan, examination(places, position_bias))  # NaN to the power of 0 is 1.
 
 
 def _fill_in_unshown(cases: list[Case]) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,6 +18,8 @@ from reranker.ranking.recent import TrainedVisits
 from reranker.ranking.relevance import observations
 from reranker.training.parts import WHOLE_SEARCHES
 from reranker.training.sparse import Array, Matrix
+
+Name = TypeVar("Name")
 
 ANONYMOUS = -1
 
@@ -33,6 +35,7 @@ class Visits:
 
     user: Array
     client: Array  # Only where there is no user.
+    groups: Array  # Its row of `Log.memberships`.
     task: Array
     query: Array
     doc: Array
@@ -68,6 +71,7 @@ class Visits:
 @dataclass(frozen=True)
 class Log:
     users: list[str]
+    memberships: list[tuple[str, ...]]  # Each distinct set of groups.
     tasks: list[str]
     queries: list[str]
     docs: list[str]
@@ -91,7 +95,7 @@ class _Draft:
     def __init__(self, collection: str) -> None:
         self._collection = collection
         self._users, self._tasks, self._queries, self._docs = numbering(), numbering(""), numbering(), numbering()
-        self._clients = numbering()
+        self._clients, self._memberships = numbering(), numbering()
         self._visits: list[Visits] = []
         self._shown, self._offsets, self._observed = array("i"), array("q", [0]), array("b")
         self._latest = np.empty(0)  # The times of the searches that are whole.
@@ -103,19 +107,20 @@ class _Draft:
         columns = (
             (self._users[visit.user] if visit.user else ANONYMOUS for visit in visits),
             (self._clients[visit.client] if visit.client and not visit.user else ANONYMOUS for visit in visits),
+            (self._memberships[tuple(sorted(set(visit.groups)))] for visit in visits),
             (self._tasks[visit.task or ""] for visit in visits),
             (self._queries[visit.query or ""] for visit in visits),
             (self._docs[document_key(visit.collection or self._collection, visit.doc)] for visit in visits),
             (earlier + searches[(v.search, v.user) if v.search else place] for place, v in enumerate(visits)),
         )
-        user, client, task, query, doc, search = (np.fromiter(column, np.int32, len(visits)) for column in columns)
+        numbers = [np.fromiter(column, np.int32, len(visits)) for column in columns]
         known = {search.id: search for search in history.searches}
         vouched = np.fromiter((self._is_vouched_for(v, known.get(v.search)) for v in visits), bool, len(visits))
         times = np.fromiter((visit.timestamp for visit in visits), float, len(visits))
         marks = np.fromiter(map(TrainedVisits.mark, visits), np.uint32, len(visits))
         levels, ratings = observations(visits)
         levels = levels.astype(np.float32)
-        self._visits.append(Visits(user, client, task, query, doc, search, times, marks, levels, ratings, vouched))
+        self._visits.append(Visits(*[*numbers, times, marks, levels, ratings, vouched]))
 
         self._latest = np.sort(np.append(self._latest, [s.timestamp for s in history.searches]))[-WHOLE_SEARCHES:]
         first_whole = self._latest.min(initial=np.inf)
@@ -138,13 +143,14 @@ class _Draft:
         entries = positions[positions <= lengths[:, None]], np.frombuffer(self._shown, np.int32)
         shown = csr_array((*entries, np.array(self._offsets, np.int32)), (len(lengths), len(self._docs)))[searches]
 
-        def names(numbered: Iterable[str], *columns: Array) -> list[str]:
+        def names(numbered: Iterable[Name], *columns: Array) -> list[Name]:
             listed = list(numbered)
             return [listed[number] for number in _renumber(len(listed), *columns).data]
 
         latest = np.flatnonzero(np.isin(searches, list(self._whole))).tolist()
         return Log(
             names(self._users, visits.user),
+            names(self._memberships, visits.groups),
             names(self._tasks, np.zeros(1, np.int32), visits.task),  # Having no task comes first.
             names(self._queries, visits.query),
             names(self._docs, visits.doc, shown.indices),

@@ -2,17 +2,58 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from reranker.core.compiled import kernel
 from reranker.ranking.records import OPENING
-from reranker.ranking.vectors import ENTRY
+from reranker.ranking.vectors import ENTRY, FILTER_BITS, filter_bits
 from reranker.training.sparse import Array, Matrix, arrays
 
 Part = TypeVar("Part", bound=IntEnum)
+
+
+class BytePart(NamedTuple):
+    """A part that holds plain bytes, under the names that a sparse matrix gives its entries."""
+
+    indptr: Array
+    indices: Array
+    data: Array
+    nnz: int
+
+
+def byte_part(rows: Array) -> BytePart:
+    """Rows of a whole number of entries. One that is all zeros is left out."""
+    held = rows.view(np.uint8).any(axis=1)
+    entries = rows[held].view(ENTRY)
+    offsets = np.concatenate(([0], np.cumsum(held * entries.shape[1])))
+    return BytePart(offsets, entries["key"].ravel(), entries["value"].ravel(), entries.size)
+
+
+def dense_part(vectors: Array) -> BytePart:
+    """Each vector as a scale, and a signed byte for each dimension. See `ranking.vectors`."""
+    scales = np.zeros((len(vectors), 1), ENTRY)
+    scales["value"] = abs(vectors).max(axis=1, keepdims=True) / 127
+    steps = np.rint(vectors / np.maximum(scales["value"], 1e-30)).astype(np.int8)
+    return byte_part(np.hstack([scales.view(np.int8), steps]))
+
+
+def bloom_filters(matrix: Matrix) -> Array:
+    """For each row, a Bloom filter of its columns."""
+    offsets, columns, _ = arrays(matrix)
+    return _bloom_filters(offsets, columns)
+
+
+@kernel
+def _bloom_filters(offsets: Array, columns: Array) -> Array:
+    filters = np.zeros((len(offsets) - 1, FILTER_BITS // 8), np.uint8)
+    for row in range(len(filters)):
+        for column in columns[offsets[row] : offsets[row + 1]]:
+            for bit in filter_bits(int(column)):
+                filters[row, bit >> 3] |= 1 << (bit & 7)
+    return filters
 
 
 class _Records(Mapping[str, bytes]):

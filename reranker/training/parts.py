@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from reranker.core.events import Event, Feedback, Search, Visit
 from reranker.core.history import LOOKED_AT, History
-from reranker.training.sparse import Array, tally
+from reranker.training.sparse import Array, sum_by
 
 PART_EVENTS = 20_000
 WHOLE_SEARCHES = 50_000  # The blend is fitted on recent searches, so only they need all their hits.
@@ -69,7 +69,7 @@ def _links(event: Feedback) -> tuple[int, int]:
 def _linked(links: Array) -> list[Array]:
     """The places of the reports in each part, given their pairs of links."""
     distinct, ends = np.unique(links, return_inverse=True)
-    _, component = connected_components(tally(ends[::2], ends[1::2], 1, (len(distinct),) * 2), directed=False)
+    _, component = connected_components(sum_by(ends[::2], ends[1::2], 1, (len(distinct),) * 2), directed=False)
     order = np.argsort(group := component[ends[::2]], kind="stable")
     group = group[order]
     return np.split(order, np.unique(np.searchsorted(group, group[PART_EVENTS::PART_EVENTS])))

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from reranker.core.history import LOOKED_AT
 from reranker.training.log import Log
-from reranker.training.sparse import Array, Matrix, group_numbers, row_of_entries, tally, values_at
+from reranker.training.sparse import Array, Matrix, group_numbers, row_of_entries, sum_by, values_at
 
 # Visits fall off down a list partly because worth does. Before the data say more, position is given this share.
 PRIOR_SHARE, PRIOR_SPREAD = 0.6, 0.15
@@ -14,13 +14,13 @@ USUAL_FALL_OFF, FALL_OFF_SPREAD = 1.0, 0.5
 LATEST_SEARCHES = 100_000
 
 
-def examination(positions: Array, steepness: float) -> Array:
+def examination(positions: Array, position_bias: float) -> Array:
     """The chance that a position, counted from 1, is looked at."""
-    chance: Array = positions**-steepness
+    chance: Array = positions**-position_bias
     return chance
 
 
-def learn_steepness(log: Log, query: Array, discount: Array) -> float:
+def learn_position_bias(log: Log, query: Array, discount: Array) -> float:
     """Estimate it from the same document being shown at different positions for the same query.
 
     Given how often such a pair was opened in all, its worth drops out, and only the positions can explain which of
@@ -32,12 +32,12 @@ def learn_steepness(log: Log, query: Array, discount: Array) -> float:
     searches, first = searches[usable], first[usable]
     shown = log.shown[searches]
     rows = row_of_entries(shown)
-    opened = values_at(tally(visits.search, visits.doc, 1, log.shown.shape), searches[rows], shown.indices) > 0
+    opened = values_at(sum_by(visits.search, visits.doc, 1, log.shown.shape), searches[rows], shown.indices) > 0
     pair, position = group_numbers(query[first][rows], shown.indices), shown.data.astype(np.int64) - 1
 
     shape = pair.max(initial=0) + 1, LOOKED_AT
     weight = discount[first][rows]
-    showings, openings = tally(pair, position, weight, shape), tally(pair, position, weight * opened, shape)
+    showings, openings = sum_by(pair, position, weight, shape), sum_by(pair, position, weight * opened, shape)
     all_showings, all_openings = (csr_array(matrix.sum(axis=0)[None]) for matrix in (showings, openings))
     fall_off = _likeliest(all_showings, all_openings, USUAL_FALL_OFF, FALL_OFF_SPREAD, most=3)
     moved = np.flatnonzero((np.diff(showings.indptr) > 1) & (openings.sum(axis=1) > 0))
@@ -48,9 +48,9 @@ def _likeliest(showings: Matrix, openings: Matrix, prior: float, spread: float, 
     """The steepness that best explains at which positions each row's openings fell."""
     by_row, by_position = openings.sum(axis=1), openings.sum(axis=0)
 
-    def surprise(steepness: float) -> float:
-        chance = examination(np.arange(1.0, LOOKED_AT + 1), steepness)
+    def negative_log_likelihood(position_bias: float) -> float:
+        chance = examination(np.arange(1.0, LOOKED_AT + 1), position_bias)
         likelihood = by_position @ np.log(chance) - by_row @ np.log(showings @ chance + 1e-12)
-        return float(((steepness - prior) / spread) ** 2 / 2 - likelihood)
+        return float(((position_bias - prior) / spread) ** 2 / 2 - likelihood)
 
-    return round(float(minimize_scalar(surprise, bounds=(0, most), method="bounded").x), 3)
+    return round(float(minimize_scalar(negative_log_likelihood, bounds=(0, most), method="bounded").x), 3)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reranker.fuzzy.engine import Controller
-from reranker.training.feedback import Feedback
-from reranker.training.sparse import Array, Matrix, aligned, group_numbers, over_row_maximum, refill, tally
+from reranker.training.dataset import Dataset
+from reranker.training.sparse import Array, Matrix, aligned, group_numbers, over_row_maximum, refill, sum_by
 
 
 @dataclass(frozen=True)
@@ -20,23 +20,23 @@ class Profiles:
     unknown_idf: float
 
 
-def learn_profiles(feedback: Feedback, controller: Controller) -> Profiles:
+def learn_profiles(dataset: Dataset, controller: Controller) -> Profiles:
     """Q is the set of queries that led to a visit, in which one person's query counts once."""
-    visits, corpus = feedback.visits, feedback.corpus
-    asking = group_numbers(visits.person, feedback.query)
+    visits, corpus = dataset.visits, dataset.corpus
+    asking = group_numbers(visits.person, dataset.query)
     _, first = np.unique(asking, return_index=True)
-    counts = corpus.queries[feedback.query[first]]
+    counts = corpus.queries[dataset.query[first]]
     holding = np.bincount(counts.indices, minlength=counts.shape[1])
     rarity = np.log(max(1, len(first)) / np.maximum(holding, 1))
 
     def profile(owner: Array, owners: int) -> Matrix:
-        share = refill(tally(owner, asking, 1, (owners, len(first))), 1)
+        share = refill(sum_by(owner, asking, 1, (owners, len(first))), 1)
         return term_weights(share @ counts, share @ refill(counts, 1), rarity, controller)
 
     return Profiles(
-        profile(visits.task, len(feedback.log.tasks)),
+        profile(visits.task, len(dataset.log.tasks)),
         profile(visits.user, len(corpus.people)),
-        profile(np.where(feedback.trusted, visits.doc, -1), len(corpus.docs)),
+        profile(np.where(dataset.trusted, visits.doc, -1), len(corpus.docs)),
         np.log((len(first) + 2) / (holding + 1)),
         float(np.log(len(first) + 2)),
     )

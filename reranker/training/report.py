@@ -25,13 +25,17 @@ class Filling(msgspec.Struct, frozen=True):
 
 
 class Check(msgspec.Struct, frozen=True):
-    """Position-corrected nDCG@10 on held-out searches. `engine` means that no blend was fit to publish."""
+    """Position-corrected nDCG@10 on held-out searches, in the engine's order and in ours.
+
+    The blend is `prior` while there are too few searches to move it far, and `engine` if ours was not published.
+    """
 
     blend: Literal["fitted", "prior", "engine"]
     searches: int = 0
     before: float | None = None
     after: float | None = None
     lift: Lift | None = None
+    parts: dict[str, float] = {}  # For each of the four weights, what is lost without it.
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

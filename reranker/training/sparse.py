@@ -15,7 +15,7 @@ Array = NDArray[Any]
 BLOCK_ROWS = 10_000
 
 
-def tally(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, int]) -> Matrix:
+def sum_by(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, int]) -> Matrix:
     """Add up amounts by row and column. A row or column of -1 stands for nobody, and is left out."""
     known = (rows >= 0) & (columns >= 0)
     amounts = np.broadcast_to(np.asarray(amounts, np.float32), rows.shape)
@@ -60,8 +60,8 @@ def aligned(pattern: Matrix, matrix: Matrix) -> Matrix:
     return refill(pattern, values_at(matrix, row_of_entries(pattern), pattern.indices))
 
 
-def heaviest(matrix: Matrix, count: int) -> Matrix:
-    """At most so many entries of each row."""
+def top_k(matrix: Matrix, count: int) -> Matrix:
+    """At most so many entries of each row: those furthest from 0."""
     matrix = matrix.tocsr(copy=True)
     matrix.sort_indices()
     _zero_the_rest(np.asarray(matrix.indptr, np.int64), matrix.data, count)
@@ -98,8 +98,8 @@ def in_blocks(function: Callable[..., Sequence[Matrix]], *matrices: Matrix) -> l
     return [vstack(results, "csr") for results in zip(*blocks, strict=True)]
 
 
-def heaviest_of_product(left: Matrix, right: Matrix, count: int) -> Matrix:
-    return in_blocks(lambda rows: [heaviest(rows @ right, count)], left)[0]
+def top_k_of_product(left: Matrix, right: Matrix, count: int) -> Matrix:
+    return in_blocks(lambda rows: [top_k(rows @ right, count)], left)[0]
 
 
 def group_numbers(*columns: Array) -> Array:
@@ -127,7 +127,7 @@ def _zero_the_rest(offsets: Array, data: Array, count: int) -> None:
     for row in range(len(offsets) - 1):
         values = data[offsets[row] : offsets[row + 1]]
         if len(values) > count:
-            values[np.argsort(-values, kind="mergesort")[count:]] = 0
+            values[np.argsort(-np.abs(values), kind="mergesort")[count:]] = 0
 
 
 def run_together(pattern: Matrix, matrix: Matrix) -> Matrix:

@@ -4,22 +4,22 @@ import numpy as np
 from scipy.sparse import hstack
 
 from reranker.core.compiled import kernel
-from reranker.training.feedback import Feedback
-from reranker.training.sparse import Array, Matrix, arrays, heaviest, tally, unit_rows
+from reranker.training.dataset import Dataset
+from reranker.training.sparse import Array, Matrix, arrays, sum_by, top_k, unit_rows
 
 CLOSE_ENOUGH = 0.3  # The cosine at which a query joins a cluster.
 LEADERS_PER_FEATURE = 32  # A term or document that more clusters share than this tells them apart no further.
 
 
-def learn_topics(feedback: Feedback, query_vectors: Matrix) -> Array:
-    """Each visit's topic. They are numbered after the tasks, so that the two can share a part of a record."""
-    queries, query = np.unique(feedback.query, return_inverse=True)
-    useful = feedback.votes * feedback.relevance
-    docs = tally(query, feedback.visits.doc, useful, (len(queries), len(feedback.corpus.docs)))
-    vectors = unit_rows(hstack([query_vectors[queries], unit_rows(heaviest(docs, 32), slack=0.5)], "csr"))
+def learn_topics(dataset: Dataset, query_vectors: Matrix) -> Array:
+    """Each visit's topic. They are numbered after the tasks, since a task is a topic too."""
+    queries, query = np.unique(dataset.query, return_inverse=True)
+    useful = dataset.votes * dataset.relevance
+    docs = sum_by(query, dataset.visits.doc, useful, (len(queries), len(dataset.corpus.docs)))
+    vectors = unit_rows(hstack([query_vectors[queries], unit_rows(top_k(docs, 32), slack=0.5)], "csr"))
     order = np.argsort(-docs.sum(axis=1), kind="stable")
     clusters = _follow_leaders(*arrays(vectors), vectors.shape[1], order)
-    topic: Array = len(feedback.log.tasks) + clusters[query]
+    topic: Array = len(dataset.log.tasks) + clusters[query]
     return topic
 
 

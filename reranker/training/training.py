@@ -10,30 +10,30 @@ import numpy as np
 from msgspec.structs import replace
 
 from reranker.core.documents import split_key
+from reranker.core.history import FIRST_PAGE
 from reranker.core.settings import Settings
 from reranker.fuzzy.engine import Controller
 from reranker.fuzzy.induction import learn_rules
 from reranker.fuzzy.rules import TERM_WEIGHT_RULES, RuleBase, load_rules
-from reranker.ranking.blend import ENGINE_BLEND
+from reranker.ranking.blend import ENGINE_BLEND, PRIOR, load_prior
 from reranker.ranking.methods import slope_one_predictions
 from reranker.ranking.model import Model
 from reranker.ranking.ranker import Features, Ranker
 from reranker.ranking.recent import KEPT_VISITS, TrainedVisits
 from reranker.ranking.records import ABSENT, TRAINED_VISITS
-from reranker.ranking.signals import Signal
 from reranker.ranking.slope_one import mixed
 from reranker.training.blend import Example
-from reranker.training.check import choose_blend, quality
-from reranker.training.evidence import Tallies
+from reranker.training.check import Judge, choose_blend
+from reranker.training.clickstream import learn_clickstream
+from reranker.training.counts import Counts
+from reranker.training.dataset import Dataset
 from reranker.training.experts import learn_readers
-from reranker.training.feedback import Feedback
-from reranker.training.holdout import Case, cases_of, folds, visits_are_astray
+from reranker.training.holdout import Case, cases_of, clicks_mismatch_results, folds
 from reranker.training.log import Log
 from reranker.training.metadata import learn_metadata
 from reranker.training.profiles import learn_profiles
 from reranker.training.report import Check, Report
 from reranker.training.sparse import Array
-from reranker.training.trails import learn_trails
 from reranker.training.utwi import TermRows
 
 
@@ -46,49 +46,52 @@ class Trained:
         return [self.records.get(key, ABSENT) for key in keys]
 
 
-def train(feedback: Feedback, settings: Settings) -> tuple[Trained, Report]:
-    log, corpus, relevance, discount = feedback.log, feedback.corpus, feedback.relevance, feedback.discount
+def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
+    log, corpus, relevance, discount = dataset.log, dataset.corpus, dataset.relevance, dataset.discount
     term_rules = load_rules(settings.term_rules or TERM_WEIGHT_RULES)
+    prior = load_prior(settings.prior or PRIOR)
     model = Model(
         language=settings.language,
         visits=len(log.visits),
         completions=corpus.completions,
         collections=sorted({split_key(doc)[0] for doc in log.docs}),
-        tasks=[task if shared else "" for task, shared in zip(log.tasks, feedback.shared_tasks, strict=True)],
-        private_tasks={log.tasks[task]: task for task in np.flatnonzero(~feedback.shared_tasks).tolist()},
+        tasks=[task if shared else "" for task, shared in zip(log.tasks, dataset.shared_tasks, strict=True)],
+        private_tasks={log.tasks[task]: task for task in np.flatnonzero(~dataset.shared_tasks).tolist()},
         people=corpus.people,
-        relevance=feedback.relevance_model,
+        relevance=dataset.relevance_model,
     )
-    profiles = learn_profiles(feedback, Controller(term_rules))
-    rows = TermRows.of(feedback, profiles)
+    profiles = learn_profiles(dataset, Controller(term_rules))
+    rows = TermRows.of(dataset, profiles)
     counted = np.random.default_rng(0).random(len(discount))[rows.visit] < discount[rows.visit]
     rules = learn_rules(rows.weights[counted], relevance[rows.visit[counted]], model.rules, rows.visit[counted])
     model = replace(model, rules=rules.rule_base)
     del rows
 
     shards = (
-        joblib.delayed(_try_out)(feedback.only(known), cases, model, term_rules, settings.half_life_days)
-        for known, cases in folds(feedback, cases_of(feedback, settings.index, settings.window))
+        joblib.delayed(_try_out)(dataset.only(known), cases, model, term_rules, settings.half_life_days)
+        for known, cases in folds(dataset, cases_of(dataset, settings))
     )
     trials = [trial for shard in joblib.Parallel()(shards) for trial in shard]
     blend, check = ENGINE_BLEND, Check("engine")
-    if not visits_are_astray(feedback, settings.index):
-        blend, check = choose_blend([example for example, _ in trials])
+    if not clicks_mismatch_results(dataset, settings.index):
+        blend, check = choose_blend([example for example, *_ in trials], prior)
 
-    tallies = Tallies(feedback, profiles, Controller(model.rules), settings.half_life_days)
+    counts = Counts(dataset, profiles, Controller(model.rules), settings.half_life_days)
     metadata, scales, fillings = learn_metadata(corpus, settings.metadata)
-    model = replace(_with_totals(model, tallies), blend=blend, scales=scales, slope_one_share=_best_share(trials))
-    subjects, readers = int(corpus.subjects.max(initial=-1)) + 1, learn_readers(feedback, settings.half_life_days)
+    model = replace(_with_totals(model, counts), blend=blend, scales=scales, slope_one_share=_best_share(trials))
+    subjects, readers = int(corpus.subjects.max(initial=-1)) + 1, learn_readers(dataset, settings.half_life_days)
     model = replace(model, subjects=subjects, readers=readers)
-    records = tallies.records(), tallies.useful_docs(), learn_trails(feedback)
+    # Where the engine's order stands, nothing is added to its hits either.
+    recalled = {} if blend is ENGINE_BLEND else counts.useful_docs()
+    records = counts.records(), recalled, counts.related(), learn_clickstream(dataset)
     report = Report(
         searches=log.shown.shape[0],
         visits=len(log.visits),
         people=len(log.users),
         documents=len(corpus.docs),
-        relevance=feedback.relevance_report,
+        relevance=dataset.relevance_report,
         rules=rules,
-        position_bias=feedback.steepness,
+        position_bias=dataset.position_bias,
         slope_one_share=model.slope_one_share,
         fillings=fillings,
         check=check,
@@ -96,37 +99,36 @@ def train(feedback: Feedback, settings: Settings) -> tuple[Trained, Report]:
     return Trained(model, ChainMap(*records, metadata, _trained_visits(log))), report  # type: ignore[arg-type]
 
 
-def _with_totals(model: Model, tallies: Tallies) -> Model:
+def _with_totals(model: Model, counts: Counts) -> Model:
     return replace(
         model,
-        mean_relevance=tallies.feedback.mean_relevance,
-        unknown_idf=tallies.profiles.unknown_idf,
-        topic_lengths=tallies.topic_lengths.tolist(),
+        mean_relevance=counts.dataset.mean_relevance,
+        first_place_visits=counts.dataset.mean_relevance / float(counts.looks[FIRST_PAGE - 1]),
+        unknown_idf=counts.profiles.unknown_idf,
+        topic_lengths=counts.topic_lengths.tolist(),
     )
 
 
 def _try_out(
-    feedback: Feedback, cases: Sequence[Case], model: Model, term_rules: RuleBase, half_life_days: float
-) -> list[tuple[Example, Array]]:
-    """Each case's signals and Slope One predictions, by the code that serves, from some of the feedback."""
-    profiles = learn_profiles(feedback, Controller(term_rules))
-    tallies = Tallies(feedback, profiles, Controller(model.rules), half_life_days)
-    frozen = Trained(_with_totals(model, tallies), tallies.records())
+    dataset: Dataset, cases: Sequence[Case], model: Model, term_rules: RuleBase, half_life_days: float
+) -> list[tuple[Example, Array, Array]]:
+    """Each case's signals, Slope One predictions and engine scores, by the code that serves."""
+    profiles = learn_profiles(dataset, Controller(term_rules))
+    counts = Counts(dataset, profiles, Controller(model.rules), half_life_days)
+    frozen = Trained(_with_totals(model, counts), counts.records())
     ranker = Ranker(frozen.model)
-    measured = ((case, Features(ranker, case.ask, frozen.read)) for case in cases)
-    return [(Example(case, evidence.signals), slope_one_predictions(evidence)) for case, evidence in measured]
+    measured = ((case, Features(ranker, case.request, frozen.read)) for case in cases)
+    return [(Example(case, each.signals), slope_one_predictions(each), each.engine_scores) for case, each in measured]
 
 
-def _best_share(trials: Sequence[tuple[Example, Array]]) -> float:
+def _best_share(trials: Sequence[tuple[Example, Array, Array]]) -> float:
     """Li's α: how much of the score is the recommender's, and how much the engine's."""
-
-    def total_quality(share: float) -> float:
-        return sum(
-            each.case.weight * quality(each.case, mixed(predicted, each.signals[:, Signal.ENGINE_SCORE], share))
-            for each, predicted in trials[-1_000:]
-        )
-
-    return max((0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8), key=total_quality) if trials else 0.5
+    if not trials:
+        return 0.5
+    examples, predicted, scores = zip(*trials[-1_000:], strict=True)
+    judge, weights = Judge([each.case for each in examples]), [each.case.weight for each in examples]
+    ours, engines = np.concatenate(predicted), np.concatenate(scores)
+    return max((0.0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8), key=lambda share: judge(mixed(ours, engines, share)) @ weights)
 
 
 def _trained_visits(log: Log) -> dict[str, bytes]:

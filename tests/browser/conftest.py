@@ -33,7 +33,7 @@ def serve(start):
     with ExitStack() as running:
 
         def serve(documents=HANDBOOK, **settings):
-            worker = start(**KEYS | {"exploration": 0.0} | settings)
+            worker = start(**KEYS | settings)
             worker.stores.engine.index(documents)
             return Service(worker, running.enter_context(listening(worker.app)))
 

@@ -46,7 +46,8 @@ def loaded(run):
 
 def test_from_files_to_a_better_order(loaded):
     assert loaded("search", "parental leave", "--json")["hits"][0]["_id"] != "d5"
-    report = loaded("train")
+    brief, report = loaded("train"), loaded("train", "--rules")
+    assert (brief.splitlines()[1], "if task weight is" in brief) == ("Reranking helps.", False)
     for expected in "R²", "if task weight is", "majority baseline", "before", "after":
         assert expected in report
     assert loaded("search", "parental leave", "--json")["hits"][0]["_id"] == "d5"

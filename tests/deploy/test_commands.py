@@ -17,7 +17,7 @@ pytestmark = pytest.mark.needs("templates")
 def searchable(command, in_cluster, tmp_path):
     command("setup", **in_cluster)
     assert command("index", saved(tmp_path / "documents.jsonl", DOCUMENTS), **in_cluster) == "Indexed 10 documents.\n"
-    return in_cluster | {"exploration": 0}
+    return in_cluster
 
 
 def hits(command, *flags, **settings):

@@ -11,7 +11,7 @@ from perf.servers import wait_until
 from reranker.service.feedback.activity import activity_key
 from tests.deploy.sites import first, own_names, refusal, rerank, visit
 
-STEADY = {"cache_timeout": 2, "exploration": 0}  # A timeout that a busy test machine will not reach.
+STEADY = {"cache_timeout": 2}  # A timeout that a busy test machine will not reach.
 
 
 class Fleet(NamedTuple):

@@ -31,7 +31,7 @@ def normalising(connection, index_name):
 
 @pytest.fixture
 def open_front(start, cluster_url, connection, corpus_index):
-    usual = {"cluster_url": (cluster_url,), "index": corpus_index, "window": corpus.WINDOW, "exploration": 0}
+    usual = {"cluster_url": (cluster_url,), "index": corpus_index, "window": corpus.WINDOW}
     return lambda **settings: corpus.FrontEnd(start(**usual | settings), connection)
 
 

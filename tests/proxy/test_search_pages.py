@@ -29,7 +29,7 @@ STAFF = {"term": {"readers": "staff"}}
 
 @pytest.fixture
 def embedded(start):
-    worker = start(window=10, exploration=0)
+    worker = start(window=10)
     worker.stores.engine.index(DOCUMENTS)
     return worker
 
@@ -38,7 +38,7 @@ def embedded(start):
 def on_cluster(start, cluster_url, connection, index_name):
     script = {"lang": "mustache", "source": es_setup.search_template()}
     connection.call("PUT", f"/_scripts/{index_name}", {"script": script})
-    worker = start(window=10, exploration=0, cluster_url=(cluster_url,), index=index_name, template=index_name)
+    worker = start(window=10, cluster_url=(cluster_url,), index=index_name, template=index_name)
     worker.stores.engine.index(DOCUMENTS)
     yield worker
     connection.call("DELETE", f"/_scripts/{index_name}")

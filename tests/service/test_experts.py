@@ -98,7 +98,8 @@ def test_a_task_name_or_a_word_is_shown_to_others_once_three_people_have_used_it
         [branch["task"] for branch in ask(worker, "tree", "acme")],
     ]
     assert [task in str(reply) for reply in [menu, *replies]] == [people == 3] * 4
-    assert ("hotlin" in str(replies[0])) == (people == 3)
+    explained = worker.rerank("acme h", pages, user="ed", explain=True, method="thesis")
+    assert ("hotlin" in str([replies[0], explained])) == (people == 3)
     assert worker.rerank("acme", pages, user="ana", task=task)["task"] == task
 
 

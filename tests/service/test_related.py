@@ -11,12 +11,16 @@ DOCUMENTS = [
 ]
 
 
+def read_in_turn(worker, users, *docs):
+    visits = [{"type": "visit", "time": at(step), "doc": doc} for step, doc in enumerate(docs)]
+    worker.report(*(visit | {"user": user} for user in users for visit in visits))
+
+
 @pytest.fixture
 def stores(worker):
     worker.stores.engine.index(DOCUMENTS)
-    worker.report(*({"type": "visit", "time": at(step), "user": user, "doc": doc}
-                    for user, after in (("bo", "payroll"), ("cy", "form"), ("di", "secret"))
-                    for step, doc in enumerate(["leave", after])))  # fmt: skip
+    for after in "payroll", "form", "secret":
+        read_in_turn(worker, [f"{after}{n}" for n in range(3)], "leave", after)
     worker.train()
     return worker
 
@@ -29,6 +33,14 @@ def related(worker, **parameters):
 def test_each_document_says_which_engines_proposed_it(stores):
     found = related(stores, filter='{"term": {"team": "all"}}')
     assert list(found.items()) == [("form", ["content", "clickstream"]), ("payroll", ["clickstream"])]
+
+
+def test_suggesting_a_document_by_reading_it_takes_three_people(stores):
+    for users in ["max"], ["mo"], ["mel"]:
+        assert "claim" not in related(stores)
+        read_in_turn(stores, users, "leave", "claim")
+        stores.train()
+    assert "clickstream" in related(stores)["claim"]
 
 
 def test_a_document_added_a_moment_ago_has_neighbours(stores):

@@ -115,6 +115,9 @@ def test_an_explanation_adds_up_to_the_score_and_names_the_rules(worker):
         )
     best = hits[0]["_rerank_explanation"]
     assert best["engine_rank"] == 6
+    assert list(best["weights"]) == ["text", "document", "user", "task"]
+    assert any(firing["rule"].startswith("if document is high and user is") for firing in best["rules"])
+    best = worker.rerank(user="p0", task="onboarding", explain=True, method="thesis")["hits"][0]["_rerank_explanation"]
     assert {firing["term"] for firing in best["rules"]} == {"parent", "leav"}
     assert best["rules"][0]["rule"].startswith("if task weight is")
 

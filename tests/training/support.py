@@ -8,10 +8,9 @@ from reranker.core.events import Event, seal
 from reranker.core.history import History
 from reranker.core.settings import Settings
 from reranker.ranking.experts import EVERYONE
-from reranker.ranking.methods import METHODS
+from reranker.ranking.order import rank
 from reranker.ranking.ranker import Features, Ranker, RankRequest
-from reranker.ranking.vectors import best_first
-from reranker.training.feedback import Feedback
+from reranker.training.dataset import Dataset
 from reranker.training.log import Log
 from reranker.training.training import train
 from tests.worker import IDS
@@ -23,7 +22,7 @@ def history_of(events):
 
 def feedback_of(events, documents=(), **settings):
     keyed = [(f"documents/{document['id']}", document) for document in documents]
-    return Feedback.of(Log.of([history_of(events)], "documents", time.time()), lambda _: keyed, Settings(**settings))
+    return Dataset.of(Log.of([history_of(events)], "documents", time.time()), lambda _: keyed, Settings(**settings))
 
 
 class Learned:
@@ -31,18 +30,18 @@ class Learned:
         self.trained, self.report = train(feedback_of(events, documents, **settings), Settings(**settings))
         self.ranker = Ranker(self.trained.model)
 
-    def evidence(self, query="parental leave", ids=IDS, scores=None, **context):
-        ask = RankRequest(
-            query, [f"documents/{id}" for id in ids], scores or [8 - rank / 10 for rank in range(len(ids))], **context
+    def features(self, query="parental leave", ids=IDS, scores=None, **context):
+        request = RankRequest(
+            query, [f"documents/{id}" for id in ids], scores or [8 - place / 10 for place in range(len(ids))], **context
         )
-        return Features(self.ranker, ask, self.trained.read)
+        return Features(self.ranker, request, self.trained.read)
 
     def scores(self, query="parental leave", ids=IDS, method="auto", **context):
-        return dict(zip(ids, METHODS[method](self.evidence(query, ids, **context)).tolist(), strict=True))
+        return dict(zip(ids, rank(self.features(query, ids, **context), method).scores.tolist(), strict=True))
 
     def order(self, query="parental leave", ids=IDS, method="auto", **context):
-        return [ids[hit] for hit in best_first(METHODS[method](self.evidence(query, ids, **context)))]
+        return [ids[hit] for hit in rank(self.features(query, ids, **context), method).order]
 
     def experts(self, naming=EVERYONE, user=None, **context):
-        experts = self.ranker.expert_finder(naming).experts(self.evidence(**context).voters, user, 9)
+        experts = self.ranker.expert_finder(naming).experts(self.features(**context).voters, user, 9)
         return [expert.user for expert in experts]

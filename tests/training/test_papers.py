@@ -71,7 +71,7 @@ def test_the_tree_groups_people_by_task():
         )
     ]
     learned = Learned(events, [{"id": id, "title": "Tax"} for id in "abcdefghij"])
-    tree = learned.ranker.expert_finder(EVERYONE).by_task(learned.evidence("tax", ["a", "b", "c"]).voters, None, 5)
+    tree = learned.ranker.expert_finder(EVERYONE).by_task(learned.features("tax", ["a", "b", "c"]).voters, None, 5)
     assert {branch.task: [expert.user for expert in branch.experts] for branch in tree} == {
         "pay": ["ana"],
         "audit": ["bo"],
@@ -93,7 +93,7 @@ def rated_searches(ratings):
 
 def test_slope_one_on_a_small_table():
     learned = Learned(rated_searches([{"a": 1, "b": 0.5, "c": 0}, {"a": 0.5, "b": 1}, {"b": 0.5, "c": 1}]))
-    predicted = slope_one_predictions(learned.evidence("q", ["a", "b", "c"], scores=[10, 8, 5]))
+    predicted = slope_one_predictions(learned.features("q", ["a", "b", "c"], scores=[10, 8, 5]))
     # dev(a,b) = 0 from two searches, dev(a,c) = 1 from one, dev(b,c) = 0 from two; u is 1, 0.8 and 0.5.
     expected = [(0.8 * 2 + 1.5) / 3, (1 * 2 + 0.5 * 2) / 4, (0 + 0.8 * 2) / 3]
     assert predicted == pytest.approx(expected, abs=1e-6)
@@ -113,15 +113,15 @@ def test_slope_one_equals_its_formula_over_a_table_of_pairs(ratings):
             rated[j] - rated[i] + scores[i] for rated, i in product(ratings, scores) if i != j and {i, j} <= set(rated)
         ]
         expected.append(np.mean(terms or [0]))
-    evidence = Learned(rated_searches(ratings)).evidence("q", list(scores), scores=list(scores.values()))
+    evidence = Learned(rated_searches(ratings)).features("q", list(scores), scores=list(scores.values()))
     assert slope_one_predictions(evidence) == pytest.approx(expected, abs=1e-5)
 
 
 def test_without_tasks_slope_one_finds_its_topic_among_clusters_of_queries():
     other = [f"e{number}" for number in range(5)]
     learned = Learned(crowd("d4") + crowd("e3", minutes=10, query="expense claim", hits=other))
-    assert np.argmax(slope_one_predictions(learned.evidence())) == 4
-    assert np.argmax(slope_one_predictions(learned.evidence("anything", other))) == 3
+    assert np.argmax(slope_one_predictions(learned.features())) == 4
+    assert np.argmax(slope_one_predictions(learned.features("anything", other))) == 3
 
 
 def test_clickstream_runs_weigh_as_in_the_paper():

@@ -5,13 +5,17 @@ from random import Random
 import numpy as np
 import pytest
 
+from reranker.core.settings import Settings
+from reranker.ranking.exploration import experiment
 from reranker.ranking.interleaving import team_draft
 from reranker.ranking.metrics import ndcg
+from reranker.ranking.order import rank
 from reranker.service.reports.interleaving import interleaving_of
 from reranker.service.reports.outcomes import outcomes_of
 from tests.training.support import Learned, history_of
 from tests.worker import at
 
+EXPLORATION = Settings().exploration
 QUERIES = [f"topic{number}" for number in range(8)]
 
 
@@ -43,27 +47,32 @@ class World:
         return np.mean([ndcg(each, each) for each in gains])
 
 
-def test_quality_rises_and_stays_up_and_a_good_newcomer_reaches_the_first_page(start):
-    world, worker = World(0), start()
+@pytest.mark.parametrize("seed", range(5))
+def test_quality_rises_and_stays_up_and_a_good_newcomer_reaches_the_first_page(seed):
+    world, events, learned = World(seed), [], None
 
-    def order(query):
-        return worker.order(query, world.hits[query], log=False)
+    def order(query, user=None):
+        hits = world.hits[query]
+        if not learned:
+            return hits
+        features = learned.features(query, hits, user=user)
+        ranked = rank(features, "auto").order
+        return [hits[hit] for hit in (experiment(ranked, features, 0, EXPLORATION)[0] if user else ranked)]
 
     qualities = [world.quality(order)]
-    for round in range(1, 11):
-        if round == 5:
+    for round in range(1, 16):
+        if round == 3:
             world.worth["new"] = 1.0
-            world.hits[QUERIES[0]].insert(15, "new")
-        visits = []
-        for number in range(400):
-            query = QUERIES[0] if number % 2 else world.chance.choice(QUERIES)
-            reply = worker.rerank(query, world.hits[query], user=f"p{world.chance.randrange(300)}", experts=0)
-            visits += [
-                visit | {"search": reply["search_id"]} for visit in world.visits([h["_id"] for h in reply["hits"]])
-            ]
-        worker.report(*visits)
-        worker.train()
+            world.hits[QUERIES[0]] = [*world.hits[QUERIES[0]][:15], "new", *world.hits[QUERIES[0]][15:]]
+        for number in range(300):
+            query = QUERIES[0] if round >= 3 and number % 8 else world.chance.choice(QUERIES)
+            user = f"p{world.chance.randrange(300)}"
+            shown = order(query, user)[:10]
+            events += world.log(query, shown, world.visits(shown), user=user)
+        learned = Learned(events)
         qualities.append(world.quality(order))
+        if round > 3 and "new" in order(QUERIES[0])[:10]:
+            break
     assert min(qualities[1:]) > qualities[0] + 0.1
     assert qualities[-1] > max(qualities) - 0.03
     assert "new" in order(QUERIES[0])[:10]
@@ -90,9 +99,9 @@ def test_visits_joined_to_the_wrong_searches_leave_the_engines_order():
     assert all(learned.order(query, world.hits[query]) == world.hits[query] for query in QUERIES)
 
 
-def test_a_blend_that_does_worse_than_the_engine_is_not_published():
+def test_where_the_blend_does_no_good_the_engines_order_stands_for_everyone(start):
     """Everyone opens the first hit, and also a document that nobody will open again: evidence only misleads."""
-    world, events = World(0), []
+    world, events, worker = World(0), [], start()
     for query in QUERIES:
         for doc in world.hits[query][1:]:
             events += world.log(
@@ -101,9 +110,37 @@ def test_a_blend_that_does_worse_than_the_engine_is_not_published():
             events += [
                 {"type": "visit", "time": at(0), "user": f"{doc}{n}", "query": query, "doc": doc} for n in range(3)
             ]
-    learned = Learned(events)
-    assert learned.report.check.blend == "engine"
-    assert all(learned.order(query, world.hits[query]) == world.hits[query] for query in QUERIES)
+    worker.stores.engine.index([{"id": doc, "title": "page"} for doc in world.worth])
+    worker.report(*events)
+    assert worker.train().report.check.blend == "engine"
+    for query in QUERIES:
+        assert all(worker.order(query, world.hits[query], user=f"p{n}") == world.hits[query] for n in range(10))
+        assert worker.call("POST", "/_rerank/search", {"query": query})["hits"] == []
+
+
+@pytest.fixture(scope="module")
+def honest():
+    world, events = World(0), []
+    for _ in range(500):
+        query = world.chance.choice(QUERIES)
+        events += world.log(query, world.hits[query][:10], world.visits(world.hits[query]))
+    return world, events, Learned(events)
+
+
+@pytest.mark.parametrize("source", [{"user": None}, {"user": None, "client": "crawler"}, {"user": "max"}], ids=str)
+@pytest.mark.parametrize("queries", [1, 200])
+def test_one_source_or_query_decides_neither_the_fit_nor_the_check(honest, source, queries):
+    world, events, before = honest
+    flood = []
+    for number in range(200 * (1 if queries == 1 else 3)):
+        hits = [f"junk{number % queries}-{place}" for place in range(10)]
+        visit = {"type": "visit", "doc": hits[0 if queries == 1 else number % 7]}
+        flood += world.log(QUERIES[0], hits, [visit], hits=hits, **source)
+        flood[-2]["query"] = f"junk{number % queries}"
+    after = Learned(events + flood)
+    assert after.report.check.blend == "fitted"
+    for query in QUERIES:
+        assert set(after.order(query, world.hits[query])[:2]) <= set(before.order(query, world.hits[query])[:3])
 
 
 def test_a_few_visits_are_published_under_the_prior():

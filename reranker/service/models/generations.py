@@ -11,15 +11,16 @@ import msgspec
 from msgspec.structs import replace
 
 from reranker.core.errors import Conflict, NotFound, Unavailable, Unusable
+from reranker.ranking.records import SCHEMA
 from reranker.service.state import Rollback, State
 from reranker.service.stores import Stores
 from reranker.training.report import Report
 
-# Raise this when a record, the model or the report changes shape. A generation can always be trained again from the
+# Raise this when the model or the report changes shape. A generation can always be trained again from the
 # journal, so one in another layout is not migrated but replaced.
-LAYOUT = 4
+LAYOUT = 5
 MODEL = "/model"
-LOADED = f"/layout-{LAYOUT}"  # A record that every generation has, which tells a missing record from a lost cache.
+LOADED = f"/layout-{LAYOUT}-{SCHEMA}"  # Every generation has this record, which tells a missing one from a lost cache.
 CHUNK_BYTES = 2_000_000
 ID_FORMAT = "%Y%m%d-%H%M%S-%f"  # Cut to milliseconds, and followed by two random characters.
 
@@ -32,6 +33,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     id: str
     layout: int = LAYOUT
+    schema: int = SCHEMA
     trained_at: datetime
     newest_visit: datetime
     erasures: int  # The state's count when its training began.
@@ -47,6 +49,7 @@ class _Layout(msgspec.Struct):
     """What every release can read of a manifest."""
 
     layout: int
+    schema: int = 0
 
 
 def begin(stores: Stores) -> tuple[str, State]:
@@ -150,8 +153,8 @@ def restore(stores: Stores, id: str) -> State:
 def manifest_of(stores: Stores, id: str) -> Manifest:
     first = next(stores.journal.load_generation(id), b"")
     with suppress(msgspec.DecodeError):
-        layout = msgspec.msgpack.decode(first, type=_Layout).layout
-        if layout == LAYOUT:
+        layout, schema = msgspec.structs.astuple(msgspec.msgpack.decode(first, type=_Layout))
+        if (layout, schema) == (LAYOUT, SCHEMA):
             return msgspec.msgpack.decode(first, type=Manifest)
         if layout > LAYOUT:  # Were this replaced unasked, the two releases of a rolling upgrade would take turns.
             raise Conflict(f"Generation {id} was trained by a later release. Upgrade, or run `reranker train`.")

@@ -17,7 +17,7 @@ from reranker.service.models import generations
 from reranker.service.models.generations import Manifest
 from reranker.service.privacy.policy import Policy, retention_cutoff
 from reranker.service.stores import Stores
-from reranker.training.feedback import Documents, Feedback
+from reranker.training.dataset import Dataset, Documents
 from reranker.training.log import Log
 from reranker.training.parts import Parts, trimmed
 from reranker.training.training import train
@@ -52,7 +52,7 @@ def _train_once(stores: Stores, repair: bool, insist: bool) -> Manifest | None:
         generations.withdraw(stores, state)
         return None
     with _workers(settings):
-        trained, report = train(Feedback.of(log, documents_of(stores, policy), settings), settings)
+        trained, report = train(Dataset.of(log, documents_of(stores, policy), settings), settings)
     stores.engine.catalogue.settle(set(trained.model.collections))
     manifest = Manifest(
         id=id,

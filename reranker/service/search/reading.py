@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reranker.core.errors import Unavailable
 from reranker.ranking.model import Model
 from reranker.ranking.ranker import Features, Ranker, RankRequest
-from reranker.ranking.recent import NOBODY, TrainedVisits, UserContext
+from reranker.ranking.recent import NO_HISTORY, TrainedVisits, UserContext
 from reranker.ranking.records import ABSENT, TRAINED_VISITS, unpacked
 from reranker.service.feedback.activity import activity_key, decode_activity
 from reranker.service.models.generations import LOADED, MODEL
@@ -115,7 +115,7 @@ class Reader:
         if records is None:
             raise Unavailable("The generation is not in the cache.")
         trained = records.pop()
-        asker = generation.asker(user, found[1], trained) if found[1] and not private else NOBODY
+        asker = generation.asker(user, found[1], trained) if found[1] and not private else NO_HISTORY
         return View(state, policy, generation, ask, asker, records, found[2:])
 
     @property

@@ -1,4 +1,4 @@
-"""Documents of interest beside the one being read: Will et al.'s three engines, fused."""
+"""Documents of interest beside the one being read: Will et al.'s three engines and our own, fused."""
 
 import time
 from contextlib import suppress
@@ -12,10 +12,13 @@ from reranker.ranking.fusion import fuse
 from reranker.ranking.knowledge import Metadata, Scale, fit, stored_metadata
 from reranker.ranking.methods import PROPOSALS
 from reranker.ranking.ranker import RankRequest
+from reranker.ranking.records import RELATED, listing
 from reranker.service.search.reading import Reader, View
 from reranker.service.stores import Stores
 
 CANDIDATES = 50
+LEAST_VOTES = 2.5  # It takes three people to suggest a document by reading it next.
+CONTENT_SHARE = 0.3  # Of the list, where readers' tastes can fill it. They foretell the next document far better.
 
 
 class Related:
@@ -30,6 +33,8 @@ class Related:
         proposals = {"content": engine.similar(reading[0], count, access)}
         with suppress(Unavailable):  # Without the cache there is still the content engine.
             view = self._reader.view(RankRequest("", [], user=user))
+            proposals["readers"] = alike = self._read_alike(view, doc, access)
+            del proposals["content"][max(count - len(alike), round(CONTENT_SHARE * count)) :]
             proposals["clickstream"] = self._read_next(view, doc, access)
             if saved := view.asker.profile(profile):
                 proposals["knowledge"] = self._fitting(view, saved, access)
@@ -41,11 +46,17 @@ class Related:
             keys[name], hits = list(others)[:count], others | hits
         return [hits[key] | {"_engines": engines} for key, engines in fuse(keys).items()][:size]
 
+    def _read_alike(self, view: View, doc: str, access: Access) -> list[Hit]:
+        related = listing(view.generation.read([RELATED + doc])[0])
+        read = view.asker.sitting(time.time())
+        unread = [key for key in sorted(related, key=lambda key: -related[key]) if key not in read]
+        return self._stores.engine.fetch(unread, access)
+
     def _read_next(self, view: View, doc: str, access: Access) -> list[Hit]:
         sitting = view.asker.sitting(time.time())
         if sitting[-1:] != [doc]:
             sitting.append(doc)
-        unread = [key for key in next_documents(sitting, view.generation.read) if key not in sitting]
+        unread = [key for key in next_documents(sitting, view.generation.read, LEAST_VOTES) if key not in sitting]
         return self._stores.engine.fetch(unread[:CANDIDATES], access)
 
     def _fitting(self, view: View, profile: TaskProfile, access: Access) -> list[Hit]:

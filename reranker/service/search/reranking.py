@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from random import Random
 from typing import Literal
-from zlib import crc32
 
 import msgspec
 
@@ -16,12 +14,10 @@ from reranker.core.history import FIRST_PAGE
 from reranker.core.settings import Method
 from reranker.ranking.experts import Expert
 from reranker.ranking.explanation import Explanation, explain
-from reranker.ranking.exploration import explore
+from reranker.ranking.exploration import experiment
 from reranker.ranking.hits import count_pinned, rearranged
-from reranker.ranking.interleaving import team_draft
-from reranker.ranking.methods import METHODS
-from reranker.ranking.ranker import Features, RankRequest
-from reranker.ranking.vectors import best_first
+from reranker.ranking.order import rank
+from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.recording import Recorder
 from reranker.service.search.experts import Experts, ExpertsReason
 from reranker.service.search.reading import Reader, View
@@ -146,25 +142,17 @@ class Reranking:
         elif view.knows_nothing:
             outcome.reason = "no_evidence"
         else:
-            evidence, method = view.evidence(), options.method or self._settings.method
-            scores = METHODS[method](evidence)
-            outcome.task, outcome.scores = evidence.task, scores.tolist()
-            outcome.order = order = best_first(scores).tolist()
+            features, method = view.evidence(), options.method or self._settings.method
+            ranking = rank(features, method)
+            outcome.task, outcome.scores, outcome.order = features.task, ranking.scores.tolist(), ranking.order
             if options.log and view.generation.id and not options.method:
-                outcome.order, outcome.teams = self._experiment(order, evidence, view.state.interleave)
+                interleave = self._settings.interleave if view.state.interleave is None else view.state.interleave
+                outcome.order, outcome.teams = experiment(
+                    ranking.order, features, interleave, self._settings.exploration
+                )
             if options.explain:
-                outcome.explanations = explain(evidence, method, outcome.scores)
-            outcome.experts = self.experts.name(view, evidence, method, options.experts)
+                outcome.explanations = explain(features, method, ranking, options.private)
+            outcome.experts = self.experts.name(view, features, method, options.experts)
             if options.experts and not outcome.experts:
                 outcome.experts_reason = self.experts.why_none(view)
         return outcome
-
-    def _experiment(
-        self, order: list[int], evidence: Features, interleave: float | None
-    ) -> tuple[list[int], Sequence[Team]]:
-        """Seeded by user, query and model, so that asking again gives the same order."""
-        ask, settings = evidence.ask, self._settings
-        seed = crc32(f"{evidence.ranker.model.visits} {ask.user} {ask.query}".encode())
-        if (draw := seed / 2**32) < (settings.interleave if interleave is None else interleave):
-            return team_draft(range(len(order)), order, Random(seed))
-        return explore(order, evidence, Random(seed)) if 1 - draw <= settings.exploration else order, ()

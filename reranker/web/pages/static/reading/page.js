@@ -7,7 +7,12 @@ import { isBookmarked, ratingOf, setBookmark, setRating } from "../common/local.
 import { peopleNamed } from "../common/session.js";
 import { load, notice } from "../common/states.js";
 
-const ENGINES = { content: "Similar text", clickstream: "Often read next", knowledge: "Fits your profile" };
+const ENGINES = {
+  content: "Similar text",
+  readers: "Popular with similar readers",
+  clickstream: "Often read next",
+  knowledge: "Fits your profile",
+};
 
 export async function page(session, { doc, index }) {
   const found = await get(address("api/document", { doc, index, user: session.user })).catch((error) => {

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from reranker.ranking.experts import Naming
-from reranker.ranking.signals import Signal
+from reranker.ranking.signals.document import SIMILAR_QUERY_RATE
+from reranker.ranking.signals.text import QUERY_COVERED, TITLE_MATCH
+from reranker.ranking.signals.user import OWN_REPEAT, OWN_VISITS
 from tests.training.support import Learned, feedback_of
 from tests.worker import IDS, at, crowd, reading
 
@@ -54,12 +56,12 @@ def test_the_inferred_task_follows_where_the_person_works():
     for user, task in ("ana", "sales"), ("bo", "hiring"):
         events += [event for n in range(5) for event in reading(user, f"x{n}", n, query=f"own{n}", task=task, hits=[])]
     learned = Learned(events)
-    assert [learned.evidence("contract", user=user).task for user in ("ana", "bo")] == ["sales", "hiring"]
+    assert [learned.features("contract", user=user).task for user in ("ana", "bo")] == ["sales", "hiring"]
     assert [learned.order("contract", user=user)[0] for user in ("ana", "bo")] == ["d5", "d6"]
 
 
 def test_a_hit_that_is_shown_and_passed_over_counts_as_below_expectation():
-    rates = Learned(crowd("d5")).evidence().signals[:, Signal.SIMILAR_QUERY_RATE]
+    rates = Learned(crowd("d5")).features().signals[:, SIMILAR_QUERY_RATE]
     assert rates[0] < rates[9] < 0 < rates[5]
 
 
@@ -98,16 +100,16 @@ def test_the_relevance_model_keeps_the_signals_that_go_with_ratings():
     assert unmeasured == pytest.approx(6.7, abs=0.5)  # The usual dwell, and not none.
 
 
-@pytest.mark.parametrize("steepness", [0, 0.5, 1.2])
-def test_position_bias_is_recovered_from_shown_lists(steepness):
+@pytest.mark.parametrize("position_bias", [0, 0.5, 1.2])
+def test_position_bias_is_recovered_from_shown_lists(position_bias):
     chance, worth = np.random.default_rng(1), np.linspace(0.5, 0.05, 10)
     events = []
     for n in range(3_000):
         order = np.argsort(-worth + chance.normal(0, 0.15, 10))  # Better documents tend to be shown higher.
-        opened = order[chance.random(10) < worth[order] * np.arange(1.0, 11) ** -steepness]
+        opened = order[chance.random(10) < worth[order] * np.arange(1.0, 11) ** -position_bias]
         events.append({"type": "search", "id": str(n), "time": at(n), "query": "q", "shown": [IDS[d] for d in order]})
         events += [{"type": "visit", "time": at(n), "search": str(n), "doc": IDS[d]} for d in opened]
-    assert feedback_of(events).steepness == pytest.approx(steepness, abs=0.1)
+    assert feedback_of(events).position_bias == pytest.approx(position_bias, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +130,8 @@ def test_the_barest_logs_train_to_finite_scores(events):
 
 def test_a_heavy_readers_oldest_find_is_still_their_own():
     others = [event for n in range(600) for event in reading("ana", f"x{n}", 10 + n, query=f"other{n}", hits=[])]
-    signals = Learned(reading("ana", "d5", dwell=20) + others).evidence(user="ana").signals
-    for signal in Signal.OWN_VISITS, Signal.OWN_REPEAT:
+    signals = Learned(reading("ana", "d5", dwell=20) + others).features(user="ana").signals
+    for signal in OWN_VISITS, OWN_REPEAT:
         assert np.flatnonzero(signals[:, signal]).tolist() == [5]
 
 
@@ -141,9 +143,9 @@ def test_a_query_is_covered_by_a_hits_title_its_text_and_the_queries_that_led_to
         {"id": "d3", "title": "Leave"},
         {"id": "d4", "title": "Canteen"},
     ]
-    signals = Learned(reading("bo", "d3", query="parental"), documents).evidence().signals[:5]
-    assert signals[:, Signal.QUERY_COVERED] == pytest.approx([1, 1, 0.5, 1, 0])
-    assert signals[:, Signal.TITLE_MATCH] == pytest.approx([1, 0.5, 0.5, 0.5, 0])
+    signals = Learned(reading("bo", "d3", query="parental"), documents).features().signals[:5]
+    assert signals[:, QUERY_COVERED] == pytest.approx([1, 1, 0.5, 1, 0])
+    assert signals[:, TITLE_MATCH] == pytest.approx([1, 0.5, 0.5, 0.5, 0])
 
 
 @pytest.mark.parametrize(("first", "second"), [("ana", "bo"), ("bo", "ana")])

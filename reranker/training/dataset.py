@@ -8,43 +8,45 @@ import numpy as np
 
 from reranker.core.documents import Document
 from reranker.core.settings import Settings
-from reranker.ranking.relevance import RelevanceModel
+from reranker.ranking.relevance import NEUTRAL_RATING, RelevanceModel
 from reranker.ranking.tasks import NO_TASK
 from reranker.training.corpus import Corpus
 from reranker.training.log import Log, Visits
-from reranker.training.position import learn_steepness
+from reranker.training.position import learn_position_bias
 from reranker.training.relevance import learn_relevance
 from reranker.training.report import RelevanceReport
-from reranker.training.sparse import Array, refill, tally
+from reranker.training.sparse import Array, group_numbers, refill, sum_by
 from reranker.training.weights import LEAST_PEOPLE, TRUSTED, anonymous_discount, query_discount, repeat_discount, trust
 
 Documents = Callable[[Sequence[str]], Iterable[tuple[str, Document]]]  # Those with these keys, and perhaps others.
 
 
 @dataclass(frozen=True)
-class Feedback:
+class Dataset:
     log: Log
     corpus: Corpus
     visits: Visits
     trust: Array  # See `trust`.
-    discount: Array  # See `query_discount`. It is the weight of a visit's search in the fit.
-    steepness: float  # See `examination`.
+    discount: Array  # See `query_discount`.
+    position_bias: float  # See `examination`.
     relevance_model: RelevanceModel
-    relevance: Array
+    relevance: Array  # An unrated visit takes the person's rating of its document, if they have given one.
     relevance_report: RelevanceReport
 
     @classmethod
-    def of(cls, log: Log, documents: Documents, settings: Settings) -> "Feedback":
+    def of(cls, log: Log, documents: Documents, settings: Settings) -> "Dataset":
         corpus = Corpus.of(log, documents(log.docs), settings)
         query = corpus.bag[log.visits.query]
         believed = trust(log.visits, np.array([bool(text) for text in log.queries], bool)[log.visits.query])
         discount = query_discount(log.visits, believed, query, corpus.queries)
-        steepness = learn_steepness(log, query, discount)
+        position_bias = learn_position_bias(log, query, discount)
         # Experts rest on relevance, so its weights must not depend on what anyone typed.
-        relevance = learn_relevance(log.visits, repeat_discount(log.visits, believed))
-        return cls(log, corpus, log.visits, believed, discount, steepness, *relevance)
+        model, relevance, report = learn_relevance(log.visits, repeat_discount(log.visits, believed))
+        rating = _standing_ratings(log.visits)
+        relevance = np.where(np.isnan(log.visits.rating) & ~np.isnan(rating), rating, relevance)
+        return cls(log, corpus, log.visits, believed, discount, position_bias, model, relevance, report)
 
-    def only(self, which: Array) -> "Feedback":
+    def only(self, which: Array) -> "Dataset":
         """As if the other visits had not happened."""
         return replace(
             self,
@@ -69,6 +71,16 @@ class Feedback:
         """What each visit counts for as evidence for its own person, who is always believed."""
         return repeat_discount(self.visits, np.ones(len(self.visits)))
 
+    @cached_property
+    def standing_rating(self) -> Array:
+        """For each visit, the latest rating that its person has given its document, or NaN."""
+        return _standing_ratings(self.visits)
+
+    @cached_property
+    def usefulness(self) -> Array:
+        """Each visit's relevance, as far as it speaks for its document. A poor rating does not."""
+        return np.where(~np.isnan(self.standing_rating) & (self.relevance < NEUTRAL_RATING), 0.0, self.relevance)
+
     @property
     def trusted(self) -> Array:
         """The visits that count where there are no degrees: in naming a person, and in counting people."""
@@ -78,7 +90,7 @@ class Feedback:
     def shared_tasks(self) -> Array:
         """For each task, whether enough people have used it for others to be told its name."""
         source = self.visits.source
-        people = refill(tally(self.visits.task, source, 1, (len(self.log.tasks), source.max(initial=0) + 1)), 1)
+        people = refill(sum_by(self.visits.task, source, 1, (len(self.log.tasks), source.max(initial=0) + 1)), 1)
         shared: Array = people.sum(axis=1) >= LEAST_PEOPLE
         shared[NO_TASK] = True
         return shared
@@ -92,3 +104,13 @@ class Feedback:
     @property
     def mean_relevance(self) -> float:
         return float(np.average(self.relevance, weights=self.discount)) if len(self.visits) else 0.5
+
+
+def _standing_ratings(visits: Visits) -> Array:
+    rated = np.flatnonzero(~np.isnan(visits.rating))
+    if not len(rated):
+        return visits.rating
+    reading = group_numbers(visits.person, visits.doc)
+    latest = np.full(len(visits), -1)
+    np.maximum.at(latest, reading[rated], rated)
+    return np.where(latest[reading] >= 0, visits.rating[latest[reading]], np.nan)

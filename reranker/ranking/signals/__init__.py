@@ -1,0 +1,70 @@
+"""Measure every signal of one request's hits. Training fits the blend on this same kernel."""
+
+import numpy as np
+
+from reranker.core.compiled import kernel, long_kernel
+from reranker.ranking.records import Term, number, part, record_starts
+from reranker.ranking.signals.document import measure_queries, measure_totals
+from reranker.ranking.signals.registry import SIGNALS, WEIGHTS
+from reranker.ranking.signals.task import measure_task
+from reranker.ranking.signals.text import measure_engine, measure_top_hits, measure_words
+from reranker.ranking.signals.user import measure_groups, measure_history, measure_taste
+from reranker.ranking.tasks import NOT_GIVEN, likeliest_task
+from reranker.ranking.vectors import Floats, Integers, Table, Vector, add, new_table
+
+__all__ = ["SIGNALS", "WEIGHTS", "measure"]
+
+SIGNAL_COUNT = len(SIGNALS)
+
+
+@long_kernel
+def measure(
+    entries: Vector,
+    group_count: int,
+    term_count: int,
+    scores: Floats,
+    leanings: Floats,
+    task: int,
+    unknown_idf: float,
+    mean_relevance: float,
+) -> tuple[Integers, Integers, Floats, Integers, Floats, int]:
+    """A row of signals for each hit.
+
+    `entries` holds the records of the user, the task, the groups, the terms, the hits, and the documents that the user
+    has just read, with one of `leanings` for each. Returns where the terms' and the hits' records start, the engine's
+    scores as shares of the first, the hits' tiers, the signals, and the task that they were measured in.
+    """
+    first_term = 2 + group_count
+    first_hit = first_term + term_count
+    first_fresh = first_hit + len(scores)
+    starts = record_starts(entries, first_fresh + len(leanings))
+    groups, terms, docs = starts[2:first_term], starts[first_term:first_hit], starts[first_hit:first_fresh]
+    signals, query = np.zeros((len(docs), SIGNAL_COUNT)), query_vector(entries, terms, unknown_idf)
+    certainty = 1.0
+    if task == NOT_GIVEN:
+        task, certainty = likeliest_task(entries, terms, query)
+
+    shares, tiers = measure_engine(scores, signals)
+    measure_words(entries, terms, docs, signals)
+    measure_top_hits(entries, docs, signals)
+    repeats = measure_queries(entries, query, docs, mean_relevance, signals)
+    measure_totals(entries, docs, mean_relevance, signals)
+    measure_history(entries, docs, repeats, signals)
+    measure_taste(entries, docs, starts[first_fresh:], leanings, signals)
+    measure_groups(entries, groups, docs, len(leanings), signals)
+    measure_task(entries, starts[1], terms, docs, task, certainty, signals)
+    return terms, docs, shares, tiers, signals, task
+
+
+@kernel
+def query_vector(entries: Vector, terms: Integers, unknown_idf: float) -> Table:
+    """The query's terms by their idf among queries, with unit length. An unknown term counts towards the length."""
+    query, length = new_table(4 * len(terms)), 0.0
+    for term in terms:
+        idf = part(entries, term, Term.IDF)
+        length += (idf[1].value if len(idf) else unknown_idf) ** 2
+    for term in terms:
+        idf = part(entries, term, Term.IDF)
+        if len(idf):
+            add(query, number(entries, term), idf[1].value / np.sqrt(length))
+    return query

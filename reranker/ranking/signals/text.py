@@ -1,0 +1,80 @@
+"""The text weight's signals: how well a hit matches the query, by the engine's score and by its words."""
+
+import numpy as np
+
+from reranker.core.compiled import kernel
+from reranker.ranking.content import content_matches
+from reranker.ranking.records import Doc, Term, Total, number, part, total_size
+from reranker.ranking.signals.registry import EITHER_WAY, declare
+from reranker.ranking.vectors import Floats, Integers, Vector, add_vector, in_filter, new_table, value_in
+
+_MATCHES = "It matches your words well"
+# Visits are too few and too biased to prove the engine worthless, so its score always counts.
+ENGINE_SCORE = declare("engine_score", "text", slope=2, leeway=1.3, least=0.25, raises=_MATCHES)
+# Fitted, this would learn position bias and call it relevance.
+ENGINE_RANK = declare("engine_rank", "text", slope=0.05, leeway=0)
+TITLE_MATCH = declare("title_match", "text", slope=0, leeway=1.2, raises="Your words are in its title")
+QUERY_COVERED = declare("query_covered", "text", slope=0, leeway=1.3, raises=_MATCHES)
+LIKE_TOP_HITS = declare("like_top_hits", "text", slope=0, leeway=2.8, raises="It is like the best matches")
+CONTENT_LENGTH = declare("content_length", "text", slope=0, leeway=0.7, least=EITHER_WAY)
+
+GAP = 5  # Scores this many times apart were set apart on purpose, by a boost or a burial.
+TOP_HITS = 10
+
+
+@kernel
+def measure_engine(scores: Floats, signals: Floats) -> tuple[Floats, Integers]:
+    """Returns the scores as shares of the first, and each hit's tier: how many gaps lie above it.
+
+    The signals start afresh in each tier, so that a boosted hit does not flatten the scores of the rest.
+    Where the scores say nothing, the rank stands in.
+    """
+    telling = scores[0] > 0
+    for score in scores:
+        telling &= 0 <= score < np.inf
+    best_below = scores.copy()
+    for hit in range(len(scores) - 2, -1, -1):
+        best_below[hit] = max(scores[hit], best_below[hit + 1])
+
+    shares, tiers, first = np.ones(len(scores)), np.zeros(len(scores), np.int64), 0
+    for hit in range(len(scores)):
+        if hit:
+            shares[hit] = min(scores[hit] / scores[0], shares[hit - 1]) if telling else 1 / (1 + hit / 10)
+            gap = telling and 0 < shares[hit - 1] >= (GAP - 1e-9) * best_below[hit] / scores[0]
+            tiers[hit], first = tiers[hit - 1] + gap, hit if gap else first
+        signals[hit, ENGINE_SCORE] = shares[hit] / shares[first] if shares[first] else 0.0
+        signals[hit, ENGINE_RANK] = -np.log(np.float32(1 + hit - first))
+    return shares, tiers
+
+
+@kernel
+def measure_words(entries: Vector, terms: Integers, docs: Integers, signals: Floats) -> None:
+    """How much of the query, by idf, is in a hit's title, and how much is there, in its text or in its past queries."""
+    keys, shares = np.empty(len(terms), np.int64), np.empty(len(terms))
+    for place, term in enumerate(terms):
+        keys[place], shares[place] = number(entries, term), value_in(part(entries, term, Term.IDF), 0)
+    shares /= shares.sum() + 1e-9
+    for hit, doc in enumerate(docs):
+        title, words = part(entries, doc, Doc.TITLE), part(entries, doc, Doc.WORDS)
+        profile = part(entries, doc, Doc.PROFILE)
+        for place in range(len(keys)):
+            key = int(keys[place])
+            if value_in(title, key):
+                signals[hit, TITLE_MATCH] += shares[place]
+                signals[hit, QUERY_COVERED] += shares[place]
+            elif in_filter(words, key) or value_in(profile, key):
+                signals[hit, QUERY_COVERED] += shares[place]
+        signals[hit, CONTENT_LENGTH] = value_in(part(entries, doc, Doc.TOTALS), Total.LENGTH.value)
+
+
+@kernel
+def measure_top_hits(entries: Vector, docs: Integers, signals: Floats) -> None:
+    """Pseudo-relevance feedback: a hit's cosine with the centre of the engine's first hits, less its own part in it."""
+    top = docs[:TOP_HITS]
+    centre, shares = new_table(total_size(entries, top, Doc.CONTENT)), 1 / np.arange(1.0, len(top) + 1)
+    shares /= shares.sum()
+    for hit, doc in enumerate(top):
+        add_vector(centre, part(entries, doc, Doc.CONTENT), shares[hit])
+    for hit, cosine in enumerate(content_matches(centre, entries, docs)):
+        others = cosine - shares[hit] if hit < len(top) else cosine
+        signals[hit, LIKE_TOP_HITS] = others if others > 1e-6 else 0.0
