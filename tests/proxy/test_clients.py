@@ -14,7 +14,15 @@ from perf.servers.packages import installed
 from tests.proxy.corpus import ndjson
 
 FRONT_ENDS = Path(__file__).parent / "clients"
-EXPECTED = {"searches": [["d5", "d0"]] * 5, "id": "a/b é", "exists": [True, False], "missing": 404}
+
+
+@pytest.fixture
+def expected(distribution, monkeypatch):
+    """What a front end finds. It runs two more searches where the server has templates."""
+    has_templates = "templates" in distribution.features
+    monkeypatch.setenv("WITH_TEMPLATES", "yes" if has_templates else "")
+    searches = [["d5", "d0"]] * (5 if has_templates else 3)
+    return {"searches": searches, "id": "a/b é", "exists": [True, False], "missing": 404}
 
 
 @pytest.fixture(scope="module")
@@ -33,22 +41,22 @@ def run(*command, **variables):
 
 
 @pytest.mark.parametrize(("package", "major"), [("elasticsearch", "9"), ("elasticsearch", "8"), ("opensearchpy", "3")])
-def test_a_python_client_works(proxy_url, corpus_index, index_name, tmp_path, package, major):
+def test_a_python_client_works(proxy_url, corpus_index, index_name, tmp_path, expected, package, major):
     if major == "8":
         run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", tmp_path, "elasticsearch==8.*")
     script = FRONT_ENDS / "front_end.py"
     found = json.loads(run(sys.executable, script, package, proxy_url, corpus_index, index_name, PYTHONPATH=tmp_path))
     assert found.pop("version").startswith(f"{major}.")
-    assert found == EXPECTED
+    assert found == expected
 
 
-def test_the_javascript_client_works(proxy_url, corpus_index, index_name, tmp_path):
+def test_the_javascript_client_works(proxy_url, corpus_index, index_name, tmp_path, expected):
     programs = installed("nodejs", "22") / "bin"
     paths = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "NODE_PATH": tmp_path / "node_modules"}
     quickly = ["--prefer-offline", "--no-audit", "--ignore-scripts"]
     run("npm", "install", *quickly, "--prefix", tmp_path, "@elastic/elasticsearch@9", **paths)
     found = run("node", FRONT_ENDS / "front_end.cjs", proxy_url, corpus_index, index_name, **paths)
-    assert json.loads(found) == EXPECTED
+    assert json.loads(found) == expected
 
 
 @pytest.mark.needs("templates")

@@ -11,10 +11,12 @@ async function main() {
   const replies = [
     await client.search({ index, ...search }),
     await client.search({ index, q: "body:leave", size: 2 }),
-    await client.searchTemplate({ index, source }),
     (await client.msearch({ index, searches: [{}, search] })).responses[0],
-    (await client.msearchTemplate({ index, search_templates: [{}, { source }] })).responses[0],
   ];
+  if (process.env.WITH_TEMPLATES) {
+    replies.push(await client.searchTemplate({ index, source }));
+    replies.push((await client.msearchTemplate({ index, search_templates: [{}, { source }] })).responses[0]);
+  }
   const found = {
     searches: replies.map((reply) => reply.hits.hits.map((hit) => hit._id)),
     id: (await client.get({ index: scratch, id: "a/b é" }))._id,

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import sys
 
 package, url, index, scratch = sys.argv[1:]
@@ -18,10 +19,13 @@ except module.NotFoundError as error:
 replies = [
     client.search(index=index, body=search),
     client.search(index=index, q="body:leave", size=2),
-    client.search_template(index=index, body={"source": json.dumps(search)}),
     client.msearch(index=index, body=[{}, search])["responses"][0],
-    client.msearch_template(index=index, body=[{}, {"source": json.dumps(search)}])["responses"][0],
 ]
+if os.environ["WITH_TEMPLATES"]:
+    replies += [
+        client.search_template(index=index, body={"source": json.dumps(search)}),
+        client.msearch_template(index=index, body=[{}, {"source": json.dumps(search)}])["responses"][0],
+    ]
 found = {
     "version": module.__versionstr__,
     "searches": [[hit["_id"] for hit in reply["hits"]["hits"]] for reply in replies],
