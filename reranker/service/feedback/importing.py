@@ -36,7 +36,7 @@ def import_events(stores: Stores, events: Iterable[Event]) -> tuple[int, int]:
         _apply_erasures(stores, {choice.pseudonym for choice in choices if isinstance(choice, Erasure)})
         spool.seek(0)
         for batch in batched(sizes, BATCH // CHUNK):
-            new += writer.write(chain.from_iterable(_unpack(spool.read(size)) for size in batch))[1]
+            new += writer.write_in_bulk(chain.from_iterable(_unpack(spool.read(size)) for size in batch))
         return read, new
 
 

@@ -43,6 +43,19 @@ class Writer:
             self.settle_profiles(self._stores.journal.of_user(user, TaskProfile))
         return admitted, new
 
+    def write_in_bulk(self, feedback: Iterable[Feedback]) -> int:
+        """As `write`, but only count the new events. An import is quicker for not holding them all."""
+        users: set[str | None] = set()
+
+        def admitted() -> Iterator[Event]:
+            for event in self._admit(feedback):
+                users.add(getattr(event, "user", None))
+                yield event
+
+        new = self._stores.journal.append(admitted())
+        self._catch_up(users)
+        return new
+
     def remember(self, stored: Sequence[Visit | TaskProfile]) -> bool:
         """Let stored events act on their people's next searches. False if that must wait for the cache to be back."""
         try:
