@@ -51,11 +51,11 @@ class Distribution(NamedTuple):
 
 
 def _elasticsearch(version, *features):
-    return Distribution("elasticsearch", version, frozenset({"elasticsearch", "security", *features}))
+    return Distribution("elasticsearch", version, frozenset({"elasticsearch", "security", "self as remote", *features}))
 
 
 DISTRIBUTIONS = {
-    "opensearch": Distribution("opensearch", "3.5", MODULES | {"opensearch"}),
+    "opensearch": Distribution("opensearch", "3.5", MODULES | {"opensearch", "self as remote"}),
     "opensearch-secured": Distribution(
         "opensearch",
         "2.19",

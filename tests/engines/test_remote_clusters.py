@@ -22,6 +22,7 @@ def remote(connection, index_name):
     connection.call("PUT", "/_cluster/settings", {"persistent": {f"{prefix}.*": None}})
 
 
+@pytest.mark.needs("self as remote")
 def test_a_remote_index_is_known_by_its_alias(remote, open_cluster, connection, index_name):
     [node] = connection.call("GET", "/_nodes/transport")["nodes"].values()
     cluster = remote(node["transport"]["publish_address"])
