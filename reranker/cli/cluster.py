@@ -16,7 +16,7 @@ from reranker.cli.common import (
     printable,
     progress,
     with_settings,
-    with_site,
+    with_stores,
 )
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def doctor(settings: Settings, as_json: bool) -> None:
     help="Count a collection's evidence as that of another index, alias or collection, and train.",
 )
 @json_flag
-@with_site
+@with_stores
 def collections(stores: Stores, move: tuple[str, str] | None, as_json: bool) -> None:
     """List the collections that there is evidence about, with the indices that each is made of."""
     from reranker.service.models import collections

@@ -1,4 +1,4 @@
-"""What the commands share: settings flags, the site, and output."""
+"""What the commands share: settings flags, the stores, and output."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -50,8 +50,8 @@ def with_settings(command: Command) -> Command:
     return flagged
 
 
-def with_site(command: Command) -> Command:
-    """As `with_settings`, but pass the opened site."""
+def with_stores(command: Command) -> Command:
+    """As `with_settings`, but pass the opened stores."""
 
     @wraps(command)
     def run(settings: Any, **arguments: Any) -> None:

@@ -22,7 +22,7 @@ from reranker.cli.common import (
     printable,
     progress,
     with_settings,
-    with_site,
+    with_stores,
 )
 from reranker.core.errors import InvalidInput
 
@@ -85,7 +85,7 @@ def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes:
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @json_flag
-@with_site
+@with_stores
 @with_read_options
 def index(stores: Stores, options: ReadOptions, files: Sequence[Path], as_json: bool) -> None:
     """Add documents to the engine, or replace them."""
@@ -164,7 +164,7 @@ def import_(
 @click.command()
 @click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, allow_dash=True), default="-")
-@with_site
+@with_stores
 def export(stores: Stores, format: Any, output: str) -> None:
     """Write out the whole journal, each search and visit once, in a form that `import` reads."""
     import gzip
@@ -188,7 +188,7 @@ def export(stores: Stores, format: Any, output: str) -> None:
 @click.command()
 @click.argument("user", type=as_name)
 @json_flag
-@with_site
+@with_stores
 def forget(stores: Stores, user: str, as_json: bool) -> None:
     """Erase a person from the journal, the cache and every kept generation."""
     from reranker.service.models import generations

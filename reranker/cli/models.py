@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reranker.cli.common import json_flag, print_json, print_table, progress, with_site
+from reranker.cli.common import json_flag, print_json, print_table, progress, with_stores
 from reranker.core.errors import RerankerError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def duration(text: str) -> float:
 @click.option("--rules", is_flag=True, help="Also print the rules that the `thesis` method has learned.")
 @click.option("--repair", is_flag=True, hidden=True)  # How workers ask: see `retrain`.
 @json_flag
-@with_site
+@with_stores
 def train(stores: Stores, every: float | None, rules: bool, repair: bool, as_json: bool) -> None:
     """Learn from the journal, check the result against the engine's order, and publish it."""
     from reranker.service.feedback.coverage import ADVICE, journal_coverage
@@ -126,7 +126,7 @@ def _verdict(check: Check) -> list[str]:
 @click.command()
 @click.option("--rollback", is_flag=False, flag_value="", metavar="[ID]", help="Serve the one before, or that one.")
 @json_flag
-@with_site
+@with_stores
 def models(stores: Stores, rollback: str | None, as_json: bool) -> None:
     """List the kept generations, or roll back to one."""
     from reranker.service.models import generations

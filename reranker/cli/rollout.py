@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reranker.cli.common import as_name, json_flag, print_json, print_table, printable, with_site
+from reranker.cli.common import as_name, json_flag, print_json, print_table, printable, with_stores
 
 if TYPE_CHECKING:
     from reranker.service.reports.report import OnlineReport
@@ -22,7 +22,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--share", type=SHARE, help="With `on`: only for this share of people, and the pilot.")
 @click.option("--interleave", type=SHARE, help="With `on`: mix our order with the engine's on this share of searches.")
 @json_flag
-@with_site
+@with_stores
 def mode(stores: Stores, mode: Any, pilot: str | None, as_json: bool, **shares: float | None) -> None:
     """Show or set the roll-out mode. Shadow logs and learns, but returns the engine's order."""
     from reranker.service.rollout import describe_mode, interleaved_share, set_mode
@@ -40,7 +40,7 @@ def mode(stores: Stores, mode: Any, pilot: str | None, as_json: bool, **shares: 
 @click.command()
 @click.option("--days", type=click.IntRange(1, 366), default=28, show_default=True, help="How far back to look.")
 @json_flag
-@with_site
+@with_stores
 def report(stores: Stores, days: int, as_json: bool) -> None:
     """Say whether our order helped: compare the people who got it with those who did not."""
     from msgspec.structs import asdict

@@ -65,4 +65,4 @@ def test_fresh_users_add_only_keys_that_expire(worker, own_redis):
 
 
 def profiles_in_force(worker, user):
-    return worker.service.reader.view(RankRequest("", [], user=user)).asker.activity.profiles
+    return worker.service.reader.view(RankRequest("", [], user=user)).context.activity.profiles

@@ -31,13 +31,13 @@ class Experts:
     def name(self, view: View, features: Features, method: Method, count: int) -> list[Expert]:
         if not count or self._setting == "off":
             return []
-        finder, ask = self._finder(view), view.ask
+        finder, request = self._finder(view), view.request
         if method == "thesis":
-            return finder.thesis_experts(features.voters, ask.user, count, ask.task)
-        return finder.experts(features.voters, ask.user, count)
+            return finder.thesis_experts(features.voters, request.user, count, request.task)
+        return finder.experts(features.voters, request.user, count)
 
     def by_task(self, view: View, features: Features, count: int) -> list[TaskExperts]:
-        return [] if self._setting == "off" else self._finder(view).by_task(features.voters, view.ask.user, count)
+        return [] if self._setting == "off" else self._finder(view).by_task(features.voters, view.request.user, count)
 
     def why_none(self, view: View) -> ExpertsReason | None:
         """What the operator or colleagues could change about an empty list."""

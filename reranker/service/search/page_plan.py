@@ -85,7 +85,7 @@ def planned(plan: PagePlan, view: View, stored_pin: bytes | None) -> PagePlan:
     plan = replace(plan, view=view, within_page=not request.can_widen)
     if mode == "off":
         return replace(plan, reason="mode_off")
-    pin = decode_pin(stored_pin) if stored_pin and (request.continues or view.asker.fresh) else None
+    pin = decode_pin(stored_pin) if stored_pin and (request.continues or view.context.fresh) else None
     if not request.continues:
         plan = replace(plan, previous=pin)
     elif pin and (pin.reason or mode == "on"):  # An operator who turns our order off means at once.
@@ -114,7 +114,9 @@ def _new_list(plan: PagePlan, view: View, is_shadow: bool) -> PagePlan:
 def _has_evidence(view: View, collections: Collection[str] | None) -> bool:
     if view.knows_nothing:
         return False
-    if collections is None or view.asker.activity.profiles:
+    if collections is None or view.context.activity.profiles:
         return True
     learned = view.generation.ranker.model.collections
-    return any(name in learned for name in collections) or any(split_key(d)[0] in collections for d in view.asker.fresh)
+    return any(name in learned for name in collections) or any(
+        split_key(d)[0] in collections for d in view.context.fresh
+    )

@@ -168,7 +168,7 @@ def _is_return(plan: PagePlan, previous: Pin, docs: Sequence[str], afresh: Seque
     A front end that sends no search id asks for the first page again in just this way, on Back or on a reload. So
     what was read may rise, but no hit changes pages.
     """
-    size, read = plan.request.size, plan.view.asker.fresh.keys() if plan.view else set()
+    size, read = plan.request.size, plan.view.context.fresh.keys() if plan.view else set()
     shown = set(previous.order[:size])
     newcomers = {docs[hit] for hit in afresh[:size]} - shown
     return previous.basis == _basis(plan, docs) and not read.isdisjoint(shown) and read.isdisjoint(newcomers)
@@ -178,7 +178,7 @@ def _basis(plan: PagePlan, docs: Sequence[str]) -> str:
     view, size = plan.view, plan.request.size
     if not (view and plan.request.user) or plan.reason == "mode_shadow":
         return ""
-    return fingerprint(view.generation.id, view.asker.activity.profiles, size, docs[:size])
+    return fingerprint(view.generation.id, view.context.activity.profiles, size, docs[:size])
 
 
 def _positions(plan: PagePlan, cursors: Sequence[str], pin: Pin) -> dict[str, int]:

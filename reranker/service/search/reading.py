@@ -20,7 +20,7 @@ from reranker.service.stores import Stores
 
 HOT_BYTES = 64_000_000
 BYTES_PER_KEY = 180  # What Python adds to a record in a dict.
-HOT_ASKERS = 500
+HOT_USERS = 500
 
 _trained_visits = msgspec.msgpack.Decoder(TrainedVisits)
 
@@ -32,7 +32,7 @@ class Generation:
         self.id, self.ranker, self._cache = id, Ranker(model), stores.cache
         self._hot: dict[str, bytes] = {}
         self._hot_bytes = 0
-        self._askers: dict[tuple[str, bytes, bool], UserContext] = {}
+        self._contexts: dict[tuple[str, bytes, bool], UserContext] = {}
 
     def read(self, keys: Sequence[str]) -> list[bytes]:
         records = self.read_with([], keys)[1]
@@ -41,7 +41,7 @@ class Generation:
         return records
 
     def read_with(self, values: Sequence[str], keys: Sequence[str]) -> tuple[list[bytes | None], list[bytes] | None]:
-        """Loose values, and records. Those are None if the cache does not have this generation."""
+        """Read loose values and records. The records are None if the cache does not have this generation."""
         records = list(map(self._hot.get, keys)) if self.id else [ABSENT] * len(keys)
         if all(records):
             return self._cache.read(values)[0] if values else [], records  # type: ignore[return-value]
@@ -56,38 +56,38 @@ class Generation:
         self._hot.update(fresh)
         return found, [record or fresh[key] for key, record in zip(keys, records, strict=True)]
 
-    def asker(self, user: str, activity: bytes, trained: bytes) -> UserContext:
+    def context(self, user: str, activity: bytes, trained: bytes) -> UserContext:
         key = user, activity, trained is ABSENT
-        if not (asker := self._askers.get(key)):
-            if len(self._askers) >= HOT_ASKERS:
-                self._askers = {}
+        if not (context := self._contexts.get(key)):
+            if len(self._contexts) >= HOT_USERS:
+                self._contexts = {}
             known = unpacked(trained, _trained_visits) or TrainedVisits()
-            asker = self._askers[key] = UserContext(decode_activity(activity), known, self.ranker.model.relevance)
-        return asker
+            context = self._contexts[key] = UserContext(decode_activity(activity), known, self.ranker.model.relevance)
+        return context
 
 
 class View(msgspec.Struct, frozen=True):
-    """The site as one request sees it."""
+    """All that one request reads from the stores."""
 
     state: State
     policy: Policy
     generation: Generation
-    ask: RankRequest
-    asker: UserContext
+    request: RankRequest
+    context: UserContext
     records: list[bytes]
     values: list[bytes | None]  # Those that the caller asked for as well.
 
     @property
     def knows_nothing(self) -> bool:
-        return not (self.generation.id or self.asker.fresh or self.asker.activity.profiles)
+        return not (self.generation.id or self.context.fresh or self.context.activity.profiles)
 
-    def with_hits(self, ask: RankRequest) -> "View | None":
+    def with_hits(self, request: RankRequest) -> "View | None":
         """This view from before the engine answered, with its hits' records. None if its generation has since gone."""
-        records = self.generation.read_with([], ask.docs)[1]
-        return None if records is None else replace(self, ask=ask, records=self.records + records)
+        records = self.generation.read_with([], request.docs)[1]
+        return None if records is None else replace(self, request=request, records=self.records + records)
 
-    def evidence(self) -> Features:
-        return Features(self.generation.ranker, self.ask, self.generation.read, self.asker, self.records)
+    def features(self) -> Features:
+        return Features(self.generation.ranker, self.request, self.generation.read, self.context, self.records)
 
 
 class Reader:
@@ -97,16 +97,19 @@ class Reader:
         self._current: tuple[bytes | None, State, Generation] = b"", State(), self._untrained
         self._switching = threading.Lock()
 
-    def view(self, ask: RankRequest, synthetic: bool = False, values: Sequence[str] = ()) -> View:
-        """Raises `Unavailable` if the cache is down or has lost the generation. `values` are further cache keys."""
-        user = ask.user or ""
+    def view(self, request: RankRequest, synthetic: bool = False, values: Sequence[str] = ()) -> View:
+        """Read what a request needs, with any further cache keys in `values`.
+
+        Raises `Unavailable` if the cache is down or has lost the generation.
+        """
+        user = request.user or ""
         while True:
             stored, state, generation = self._current
             policy = self._stores.shared.policy(state) if stored else None
             # Until the next training, an erased person's old profile is still in the generation.
             private = policy is None or policy.opted_out(user)
             unknown = policy is None or private or (state.needs_purge and policy.erased(user))
-            keys = generation.ranker.keys(ask, anonymous=bool(unknown))
+            keys = generation.ranker.keys(request, anonymous=bool(unknown))
             keys.append(TRAINED_VISITS + ("" if unknown else user))
             found, records = generation.read_with([STATE, activity_key(user, synthetic), *values], keys)
             if policy and found[0] == stored:
@@ -115,12 +118,12 @@ class Reader:
         if records is None:
             raise Unavailable("The generation is not in the cache.")
         trained = records.pop()
-        asker = generation.asker(user, found[1], trained) if found[1] and not private else NO_HISTORY
-        return View(state, policy, generation, ask, asker, records, found[2:])
+        context = generation.context(user, found[1], trained) if found[1] and not private else NO_HISTORY
+        return View(state, policy, generation, request, context, records, found[2:])
 
     @property
     def state(self) -> State:
-        """As the last request saw it."""
+        """The shared state, as the last request saw it."""
         return self._current[1]
 
     def _follow(self, stored: bytes | None) -> None:

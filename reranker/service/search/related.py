@@ -36,7 +36,7 @@ class Related:
             proposals["readers"] = alike = self._read_alike(view, doc, access)
             del proposals["content"][max(count - len(alike), round(CONTENT_SHARE * count)) :]
             proposals["clickstream"] = self._read_next(view, doc, access)
-            if saved := view.asker.profile(profile):
+            if saved := view.context.profile(profile):
                 proposals["knowledge"] = self._fitting(view, saved, access)
 
         hits: dict[str, Hit] = {}
@@ -48,12 +48,12 @@ class Related:
 
     def _read_alike(self, view: View, doc: str, access: Access) -> list[Hit]:
         related = listing(view.generation.read([RELATED + doc])[0])
-        read = view.asker.sitting(time.time())
+        read = view.context.sitting(time.time())
         unread = [key for key in sorted(related, key=lambda key: -related[key]) if key not in read]
         return self._stores.engine.fetch(unread, access)
 
     def _read_next(self, view: View, doc: str, access: Access) -> list[Hit]:
-        sitting = view.asker.sitting(time.time())
+        sitting = view.context.sitting(time.time())
         if sitting[-1:] != [doc]:
             sitting.append(doc)
         unread = [key for key in next_documents(sitting, view.generation.read, LEAST_VOTES) if key not in sitting]

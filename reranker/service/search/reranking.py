@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from reranker.core.documents import Hit, as_listed, split_key
-from reranker.core.errors import RerankerError, Unavailable
+from reranker.core.errors import RerankerError
 from reranker.core.events import MAX_HITS, Arm, Search, Team
 from reranker.core.history import FIRST_PAGE
 from reranker.core.settings import Method
@@ -40,7 +40,7 @@ class Options(msgspec.Struct, kw_only=True, gc=False):
 
 
 class Outcome(msgspec.Struct, gc=False):
-    """`scores` and `explanations` are in the engine's order, and empty if the hits were not reranked."""
+    """How a list was ranked. `scores` and `explanations` are in the engine's order, or empty if it was kept."""
 
     order: Sequence[int]
     reason: Reason | None = None
@@ -53,7 +53,7 @@ class Outcome(msgspec.Struct, gc=False):
     generation: str | None = None
 
     def apply(self, hits: Sequence[Hit]) -> list[Hit]:
-        """The hits in our order, with what we add to each."""
+        """Return the hits in our order, with what we add to each."""
         if self.reason:
             return list(hits)
         scored = hits[len(hits) - len(self.scores) :]  # Pinned hits, which come first, have no score of ours.
@@ -70,10 +70,14 @@ class Reranking:
         self._shared = stores.shared
         self.experts = Experts(stores.settings)
 
-    def rank(self, ask: RankRequest, options: Options, earlier: View | None = None) -> Outcome:
-        """`earlier` is the request's view from before the engine was asked, if it took one."""
-        pinned = count_pinned(ask.scores)
-        movable = msgspec.structs.replace(ask, docs=ask.docs[pinned:], scores=ask.scores[pinned:]) if pinned else ask
+    def rank(self, request: RankRequest, options: Options, earlier: View | None = None) -> Outcome:
+        """Rank a request's hits. `earlier` is its view from before the engine was asked, if it took one."""
+        pinned = count_pinned(request.scores)
+        movable = (
+            msgspec.structs.replace(request, docs=request.docs[pinned:], scores=request.scores[pinned:])
+            if pinned
+            else request
+        )
         reason: Reason
         try:
             view = earlier and earlier.with_hits(movable)
@@ -88,34 +92,33 @@ class Reranking:
                 outcome.order = [*range(pinned), *(pinned + hit for hit in outcome.order)]
                 outcome.teams = ()
             return outcome
-        return Outcome(range(len(ask.docs)), "mode_off" if self._reader.state.mode == "off" else reason, ask.task)
+        return Outcome(
+            range(len(request.docs)), "mode_off" if self._reader.state.mode == "off" else reason, request.task
+        )
 
-    def log(self, ask: RankRequest, options: Options, outcome: Outcome, shown: int = FIRST_PAGE) -> str | None:
+    def log(self, request: RankRequest, options: Options, outcome: Outcome, shown: int = FIRST_PAGE) -> str | None:
         """Log a search whose first so many hits were shown, and return its id, unless it is to leave no trace."""
         if not options.log or outcome.reason == "mode_off":
             return None
-        hits, collection = as_listed(ask.docs) if ask.docs else ([], self._settings.index)
+        hits, collection = as_listed(request.docs) if request.docs else ([], self._settings.index)
         search = Search(
             time=datetime.now(UTC),
-            user=ask.user,
-            groups=list(ask.groups),
-            client=None if ask.user else options.client,
-            task=ask.task,
-            query=ask.query,
+            user=request.user,
+            groups=list(request.groups),
+            client=None if request.user else options.client,
+            task=request.task,
+            query=request.query,
             collection=collection,
             hits=hits,
-            scores=list(ask.scores),
+            scores=list(request.scores),
             shown=[hits[hit] for hit in outcome.order[:shown]],
             teams=list(outcome.teams),
             generation=outcome.generation,
-            arm=self._arm(ask.user, outcome),
-            arm_share=self._reader.state.share_for(ask.user),
+            arm=self._arm(request.user, outcome),
+            arm_share=self._reader.state.share_for(request.user),
             synthetic=options.synthetic,
         )
-        try:
-            search.id = self._shared.search_ids.new(search)
-        except Unavailable:  # The journal has been down ever since this worker started.
-            return None
+        search.id = self._shared.search_ids.new(search)
         self._recorder.log(search)
         return search.id
 
@@ -127,22 +130,22 @@ class Reranking:
             self._recorder.log(search)
 
     def _arm(self, user: str | None, outcome: Outcome) -> Arm:
-        """By assignment, so that a search that we failed to rerank still counts against us."""
+        """Name the arm by assignment, so that a search that we failed to rerank still counts against us."""
         if outcome.teams:
             return "interleaved"
         return "reranked" if self._reader.state.mode_for(user) == "on" else "control"
 
     def _rank(self, view: View, options: Options) -> Outcome:
-        ask, mode = view.ask, view.state.mode_for(view.ask.user)
-        outcome = Outcome(range(len(ask.docs)), task=ask.task, generation=view.generation.id)
+        request, mode = view.request, view.state.mode_for(view.request.user)
+        outcome = Outcome(range(len(request.docs)), task=request.task, generation=view.generation.id)
         if mode != "on":
             outcome.reason = "mode_off" if mode == "off" else "mode_shadow"
-        elif not ask.docs:
+        elif not request.docs:
             outcome.reason = "no_hits"
         elif view.knows_nothing:
             outcome.reason = "no_evidence"
         else:
-            features, method = view.evidence(), options.method or self._settings.method
+            features, method = view.features(), options.method or self._settings.method
             ranking = rank(features, method)
             outcome.task, outcome.scores, outcome.order = features.task, ranking.scores.tolist(), ranking.order
             if options.log and view.generation.id and not options.method:

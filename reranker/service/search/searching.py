@@ -74,11 +74,11 @@ class Searching:
         engine = self._stores.engine
         hits = engine.search(replace(search, start=0, size=self._stores.settings.window, ids_only=True), access).hits
         hits = hits[count_pinned([hit.get("_score") for hit in hits]) :]
-        ask = RankRequest(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
+        request = RankRequest(search.query, engine.keys(hits), [hit.get("_score") for hit in hits], user, task)
         with suppress(Unavailable):
             if hits:
-                view, experts = self._reader.view(ask), self._reranking.experts
-                features = view.evidence()
+                view, experts = self._reader.view(request), self._reranking.experts
+                features = view.features()
                 named = experts.name(view, features, options.method or "auto", options.experts)
                 reason = experts.why_none(view) if options.experts and not named else None
                 return People(
