@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 from uuid import uuid4
+from zlib import crc32
 
 import gevent
 from gevent.pool import Group
@@ -52,6 +53,7 @@ def add_options(parser: ArgumentParser) -> None:
     option("traffic", "", "Your own requests, as JSON Lines", type=checked_traffic, include_in_web_ui=False)
     option("index", "", "Without --traffic: also search this index through the proxy")
     option("people", 1000, "How many people ask, where a request names no user")
+    option("groups", "", "Groups to spread people over, separated by commas, where a request names none")
     option("think", 2.0, "The mean pause between a colleague's steps, in seconds")
     option("cluster-url", "", "Compare proxied searches with the same ones sent straight here")
     option("rate", 10.0, "Comparisons a second, from each load generator")
@@ -69,15 +71,17 @@ class Search:
     path: str = ""
     user: str | None = None
     task: str | None = None
+    groups: list[str] = field(default_factory=list)
     alone: bool = True  # Whether nobody else has made the same search, as the same person, while this one lasted.
 
     @classmethod
     def of(cls, line: Any) -> "Search":
         match line:
             case {"path": str(path), "body": dict(body)} if path.startswith("/"):
-                return cls(body, path, line.get("user") or body.get("params", {}).get("user_id"), line.get("task"))
+                user = line.get("user") or body.get("params", {}).get("user_id")
+                return cls(body, path, user, line.get("task"), line.get("groups", []))
             case {"query": str()}:
-                return cls(line, user=line.get("user"), task=line.get("task"))
+                return cls(line, user=line.get("user"), task=line.get("task"), groups=line.get("groups", []))
         raise ValueError('give a "query", or a "path" that starts with / and a "body"')
 
     @property
@@ -134,10 +138,11 @@ class Client:
             return page
 
         if search.path:
-            context = {} if self._direct else {"X-Reranker-User": search.user, "X-Reranker-Task": search.task}
+            named = {"User": search.user, "Task": search.task, "Groups": ",".join(search.groups)}
+            context = {} if self._direct else {f"X-Reranker-{header}": value for header, value in named.items()}
             page: Page = self.call(name, search.path, search.body, read, context)
         else:
-            body = search.body | {"user": search.user, "synthetic": True, "log": True}
+            body = search.body | {"user": search.user, "groups": search.groups, "synthetic": True, "log": True}
             page = self.call(name, "/_rerank" if search.kind == RERANK else "/_rerank/search", body, read)
         return page
 
@@ -295,7 +300,9 @@ def drawn(environment: Environment, searches: list[Search]) -> Iterator[Search]:
     line, runner = searches[skewed(len(searches))], environment.runner
     generator = runner.worker_index if isinstance(runner, WorkerRunner) else 0
     user = line.user or f"load-test-{generator}-{skewed(options_of(environment).people)}"
-    search = replace(line, user=user, alone=not (line.user and isinstance(runner, WorkerRunner)))
+    groups = options_of(environment).groups.split(",")
+    own = line.groups or list(filter(None, [groups[crc32(user.encode()) % len(groups)]]))
+    search = replace(line, user=user, groups=own, alone=not (line.user and isinstance(runner, WorkerRunner)))
     same = _lasting[user]
     for other in same:
         if other.body == search.body:

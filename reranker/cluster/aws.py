@@ -18,7 +18,7 @@ try:
     from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
     from botocore.session import Session
 except ImportError as error:
-    raise Unavailable("Signing for AWS needs botocore: pip install 'reranker[aws]'.") from error
+    raise Unavailable("Signing for AWS needs the `aws` extra: pip install botocore.") from error
 
 MAX_BODY_BYTES = 100 << 20  # The most that Amazon's largest instances accept.
 

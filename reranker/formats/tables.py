@@ -73,7 +73,7 @@ class Tables:
         try:
             import pyarrow.parquet
         except ImportError as error:
-            raise OSError("Parquet needs an extra: pip install 'reranker[parquet]'") from error
+            raise OSError("Parquet needs the `parquet` extra: pip install pyarrow") from error
 
         try:
             table = pyarrow.parquet.ParquetFile(file)

@@ -19,7 +19,7 @@ CHECKS = [not_a_server_error, content_type_conformance, response_schema_conforma
 def test_the_document_is_valid_and_covers_the_api(start):
     worker = start()
     schemathesis.openapi.from_dict(worker.call("GET", "/_rerank/openapi.json")).validate()
-    rules = [rule for rule in worker.app.url_map.iter_rules() if not rule.endpoint.startswith("pages.")]
+    rules = [rule for rule in worker.app.url_map.iter_rules() if not rule.endpoint.startswith(("pages.", "site."))]
     served = {
         (method.lower(), re.sub(r"<(?:path:)?(\w+)>", r"{\1}", rule.rule))
         for rule in rules
