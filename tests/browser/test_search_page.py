@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 import es_setup
-from tests.browser.sites import HANDBOOK, MARKUP, PHONE, parts, region, search, titles
-from tests.worker import crowd
+from tests.browser.sites import HANDBOOK, MARKUP, PHONE, parts, region, search, sign_on, titles
+from tests.worker import crowd, reading
 
 
 def tab_to(page, target):
@@ -40,6 +40,30 @@ def test_a_document_rises_after_it_is_found_opened_and_read(page, service):
     expect(page.locator(".result .move").first).to_have_text("▲ 5")
     search(page, service, "bo", q="leave")
     expect(titles(page).first).to_have_text("Leave, part Z1")
+
+
+def test_why_a_result_is_there_is_told_in_a_few_true_sentences(page, serve):
+    service = serve([*HANDBOOK, {"id": "rota", "title": "The rota", "body": "Who covers for whom"}])
+    liked, disliked = reading("ana", "d8", query="leave", rating=10), reading("di", "d1", 5, query="leave", rating=1)
+    service.learn(*crowd("rota", query="leave", hits=["rota"]), *crowd("d6", query="leave"), *liked, *disliked)
+    sign_on(page, "ana")
+    page.goto(f"{service.ui}?q=leave")
+
+    def why(title):
+        return page.locator(".result", has_text=title).locator(".why")
+
+    expect(why("part R1").locator(".for")).to_contain_text(["You: It has helped you before."])
+    expect(why("part T1")).to_contain_text("It moved up from number 7")
+    expect(why("part T1").locator(".for")).to_contain_text(["Colleagues: People"])
+    expect(why("part T1")).not_to_contain_text("matches your words well")
+    expect(page.locator(".result", has_text="The rota").get_by_text("Added", exact=True)).to_be_visible()
+    reasons = [each.locator("li").all_text_contents() for each in page.locator(".why").all()]
+    assert max(map(len, reasons)) <= 4
+    assert not re.search(r"\d|leav\b", str(reasons))
+    sign_on(page, "di")
+    page.get_by_role("button", name="Search").click()
+    page.get_by_role("link", name="Next").click()
+    expect(why("part Y1").locator(".against")).to_contain_text(["You: You did not find it useful before."])
 
 
 def test_coming_back_to_a_list_continues_it_and_only_a_new_search_ranks_afresh(page, service):

@@ -22,20 +22,22 @@ POLICY = (
 
 
 def pages(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
-    routes = Blueprint("pages", __name__, url_prefix="/_rerank")
-    routes.register_blueprint(searching(service, gate), url_prefix="/ui/api")
-    routes.register_blueprint(operating(service, gate, metrics), url_prefix="/ui/api")
+    routes = Blueprint("pages", __name__)
+    routes.register_blueprint(searching(service, gate), url_prefix="/_rerank/ui/api")
+    routes.register_blueprint(operating(service, gate, metrics), url_prefix="/_rerank/ui/api")
+    if not service.settings.cluster_url:  # With a cluster, `/` is the cluster's own, through the proxy.
+        routes.add_url_rule("/", "home", lambda: redirect("_rerank/ui/"))
 
-    @routes.get("/ui/")
-    @routes.get("/ui/<any(document, profiles, data, operator):view>")
+    @routes.get("/_rerank/ui/")
+    @routes.get("/_rerank/ui/<any(document, profiles, data, operator):view>")
     def page(view: str = "") -> Response:
         return send_from_directory(STATIC, "index.html")
 
-    @routes.get("/ui/static/<path:name>")
+    @routes.get("/_rerank/ui/static/<path:name>")
     def file(name: str) -> Response:
         return send_from_directory(STATIC, name)
 
-    @routes.get("/tracker.js")
+    @routes.get("/_rerank/tracker.js")
     def tracker() -> Response:
         return send_from_directory(STATIC, "tracker.js", max_age=3_600)
 
@@ -47,9 +49,4 @@ def pages(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
-    if service.settings.cluster_url:  # Then `/` is the cluster's own, through the proxy.
-        return routes
-    site = Blueprint("site", __name__)
-    site.add_url_rule("/", "home", lambda: redirect("_rerank/ui/"))
-    site.register_blueprint(routes)
-    return site
+    return routes

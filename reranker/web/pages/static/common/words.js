@@ -16,6 +16,8 @@ export function day(value) {
   return isNaN(date) ? String(value) : date.toLocaleDateString([], { dateStyle: "medium", timeZone: "UTC" });
 }
 
+export const WEIGHTS = { text: "Your words", document: "Colleagues", user: "You", task: "Your task" };
+
 const REASONS = {
   reranked: "Reranked",
   sorted: "Sorted by a field",

@@ -1,10 +1,17 @@
 // What the serving generation has learned, for the curious.
 
-import { card, h } from "../common/dom.js";
-import { number, percent, signed, spaced } from "../common/words.js";
+import { card, h, table } from "../common/dom.js";
+import { number, percent, signed, spaced, WEIGHTS } from "../common/words.js";
 import { membershipPlot, ratingsPlot } from "./plots.js";
 
-export const internals = (report) => h("div.dashboard", rules(report.rules), ratings(report.relevance));
+export const internals = ({ check, ...report }) =>
+  h("div.dashboard", weights(check), rules(report.rules), ratings(report.relevance));
+
+function weights({ parts = {} }) {
+  const rows = Object.entries(parts).map(([name, lost]) => [`${WEIGHTS[name]} (${name})`, signed(lost, 3)]);
+  const note = h("p.quiet", "How much nDCG@10 on held-out searches would be lost without each weight.");
+  return rows.length > 0 && h("div.wide", card("What each weight adds", note, table(["Weight", "nDCG@10"], rows)));
+}
 
 function rules({ rule_base: { inputs, output, rules }, fold_accuracy, majority_accuracy }) {
   const clause = ({ name }, label) => [`${name} is `, h("b", label)];

@@ -6,13 +6,14 @@ import { facts, read } from "../common/hits.js";
 import { peopleNamed, taskName } from "../common/session.js";
 import { load } from "../common/states.js";
 import { counted, number, reasonInWords } from "../common/words.js";
-import { why } from "./why.js";
+import { explainer } from "./why.js";
 
 export const PAGE_SIZE = 10;
 
 export async function results(session, asked, reply, compare, turnTo) {
   const documents = reply.hits.map((hit) => read(hit, session));
   const people = await peopleNamed(documents.flatMap(({ authors }) => authors.slice(0, 1))).catch(() => new Map());
+  const why = explainer(reply.hits);
 
   const result = (hit, place) => {
     const { id, href, markedTitle, snippet, authors, facts: known } = documents[place];
@@ -23,7 +24,7 @@ export async function results(session, asked, reply, compare, turnTo) {
       h("h3", h("a", { href }, markedTitle), movement(hit, rank)),
       h("p.snippet", snippet),
       facts(known, people.get(authors[0])?.name),
-      hit._rerank_explanation && why(hit, rank),
+      why(hit, rank),
     );
   };
   // The service has logged what this page shows, so the tracker is told only where clicks come from.
