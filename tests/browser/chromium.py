@@ -15,6 +15,12 @@ from perf.servers import Server
 from perf.servers.packages import CACHE, ROOT
 
 QUIET = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# Each new window would load its address bar's pages, at great cost. This list replaces Playwright's own, so it also
+# repeats the features that call home.
+LEAN = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,AimEnabled,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,HttpsUpgrades,PaintHolding"
+)
 
 
 def executable(playwright):

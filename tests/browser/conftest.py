@@ -23,7 +23,9 @@ def executable(playwright):
 
 @pytest.fixture(scope="module")
 def browser(playwright, executable):
-    with playwright.chromium.launch(executable_path=executable, ignore_default_args=["--hide-scrollbars"]) as browser:
+    with playwright.chromium.launch(
+        executable_path=executable, args=[chromium.LEAN], ignore_default_args=["--hide-scrollbars"]
+    ) as browser:
         yield browser
 
 

@@ -53,15 +53,15 @@ def test_why_a_result_is_there_is_told_in_a_few_true_sentences(page, serve):
         return page.locator(".result", has_text=title).locator(".why")
 
     expect(why("part R1").locator(".for")).to_contain_text(["You: It has helped you before."])
-    expect(why("part T1")).to_contain_text("It moved up from number 7")
+    expect(why("part T1")).to_contain_text("from number 7, where the search engine put it")
     expect(why("part T1").locator(".for")).to_contain_text(["Colleagues: People"])
     expect(why("part T1")).not_to_contain_text("matches your words well")
-    expect(page.locator(".result", has_text="The rota").get_by_text("Added", exact=True)).to_be_visible()
     reasons = [each.locator("li").all_text_contents() for each in page.locator(".why").all()]
     assert max(map(len, reasons)) <= 4
     assert not re.search(r"\d|leav\b", str(reasons))
     sign_on(page, "di")
-    page.get_by_role("button", name="Search").click()
+    page.goto(f"{service.ui}?q=leave&sort=relevance")
+    expect(page.locator(".result", has_text="The rota").get_by_text("Added", exact=True)).to_be_visible()
     page.get_by_role("link", name="Next").click()
     expect(why("part Y1").locator(".against")).to_contain_text(["You: You did not find it useful before."])
 
