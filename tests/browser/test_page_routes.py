@@ -4,6 +4,8 @@ import pytest
 
 from reranker.core.errors import InvalidInput
 from reranker.web.directory import read_directory
+from reranker.web.metrics import Metrics
+from reranker.web.pages.unranked import SNAPSHOTS, OutcomeHistory
 from tests.browser.sites import API_KEY
 
 API = "/_rerank/ui/api"
@@ -48,3 +50,13 @@ def test_a_bad_people_file_is_refused_with_its_name_and_the_field(tmp_path, text
     (tmp_path / "people.toml").write_text(text)
     with pytest.raises(InvalidInput, match=rf"people\.toml.*{problem}"):
         read_directory(tmp_path / "people.toml")
+
+
+def test_recent_searches_are_those_of_the_last_day(service):
+    history = OutcomeHistory(metrics := Metrics(service.worker.settings.data_dir))
+    for outcome in ["no_evidence"] * 5 + ["reranked"] * (SNAPSHOTS - 2) + ["sorted"]:
+        metrics.count("proxy", 200, (outcome,), False, 0.001)
+        history.take_snapshot()
+    recent = history.recent(metrics.traffic())
+    (cause,) = recent.unranked
+    assert (recent.searches, cause["searches"], cause["passed_through"]) == (SNAPSHOTS - 1, 1, True)
