@@ -47,16 +47,16 @@ def print_comparison(comparison: Comparison) -> None:
     click.echo(f"{comparison.searches:,} held-out searches, judged on their {comparison.judged}.")
     if comparison.hits_judged < comparison.hits:
         click.echo(
-            f"Only the hits that people were shown can be judged: {comparison.hits_judged:.0f} of "
-            f"{comparison.hits:.0f} for each search, on average."
+            f"Only the hits that people were shown can be judged: {comparison.hits_judged:.1f} of "
+            f"{comparison.hits:.1f} for each search, on average."
         )
     bands = [
         (name, *map("{:.0%}".format, each.bands.values())) for name, each in comparison.methods.items() if each.bands
     ]
     if not bands:
         click.echo(
-            "The judged hits fit in the first ten, so these figures compare only their order.\nThey leave out any gain "
-            "from bringing up a hit from further down, which `reranker report` measures."
+            "Most searches have ten hits or fewer to judge, so these figures compare only their order.\n"
+            "They leave out any gain from bringing up a hit from further down, which `reranker report` measures."
         )
     rows = [
         (

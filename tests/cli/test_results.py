@@ -27,7 +27,7 @@ def test_evaluate_gives_no_recall_where_only_the_first_ten_were_shown(printed):
     hits = [f"d{number}" for number in range(40)]
     events = [event | {"hits": hits} if event["type"] == "search" else event for event in crowd("d5", people=60)]
     text = printed(events, "evaluate", "--method", "auto")
-    assert "can be judged: 10 of 40" in text
+    assert "can be judged: 10.0 of 40.0" in text
     assert [word for word in ("Recall", "1-10") if word in text] == []
 
 
