@@ -47,7 +47,7 @@ FAMILIES = {
     "title, coverage, length": ("title_", "query_", "content_"),
     "likeness to the top hits": ("like_top_",),
     "like queries": ("same_", "similar_"),
-    "everyone's visits": ("all_visits", "all_rate", "all_lately"),
+    "everyone's visits": ("other_query_", "all_rate", "all_lately", "like_chosen"),
     "own visits and skips": ("own_visits", "own_repeat", "own_skips"),
     "taste": ("own_taste", "like_own_"),
     "covisits, neighbours": ("own_covisits", "own_neighbours"),

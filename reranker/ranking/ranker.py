@@ -97,7 +97,7 @@ class Features:
         for hit, leaning in context.leanings(request.query, request.docs, ranker.terms).items():
             self.signals[hit, RECENT_VISITS] = leaning
             if request.docs[hit] in context.newly_rated:  # What training knew of their opinion is out of date.
-                self.signals[hit, [OWN_VISITS, OWN_REPEAT, OWN_POOR_RATING]] = 0
+                self.signals[hit, [OWN_VISITS, OWN_REPEAT, OWN_POOR_RATING]] = 0, 0, min(leaning, 0)
 
     @property
     def task(self) -> str | None:

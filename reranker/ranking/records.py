@@ -46,6 +46,8 @@ class Total(IntEnum):
     LENGTH = 0  # The logarithm of the document's length, less the mean of that.
     USEFUL = auto()  # Visits, each times its relevance.
     EXPECTED = auto()  # As many as the positions where it was shown would bring an average document.
+    APPEAL = auto()  # As a logarithm: see `training.appeal`.
+    TEXT_APPEAL = auto()  # What its words foretell of that.
     LATELY = auto()  # Useful visits, each fading as its reader goes on to other documents.
     FIELDS = auto()  # Everyone's affinity for its facets.
 

@@ -15,11 +15,11 @@ from reranker.ranking.blend import Blend, Scorer, slope_vector
 from reranker.ranking.signals import SIGNALS
 from reranker.training.holdout import Case
 from reranker.training.sparse import Array
+from reranker.training.weights import LEAST_PEOPLE
 
 # A hit that was not shown counts as glanced at. Otherwise nothing would speak against lifting it over those that were.
 GLANCE = 0.15
-HALF_LEEWAY = 20  # Searches. A handful are too much alike to be taken at their word, so they get less leeway.
-RULE_LEEWAY = 0.15  # How far a rule's consequent usually lies from 0.
+RULE_LEEWAY = 0.2  # How far a rule's consequent usually lies from 0.
 LEAST_STEP = 1.0  # Between a weight's fuzzy sets.
 NEWTON_STEPS, CONVERGED = 20, 0.05
 
@@ -89,12 +89,10 @@ def design_of(signals: Array) -> Array:
 
 
 def fit_blend(examples: Sequence[Example], prior: Blend) -> Blend:
-    if not examples:
+    if len({example.case.person for example in examples}) < LEAST_PEOPLE:
         return prior
     likelihood = Likelihood(examples)
-    searches = sum(example.case.weight for example in examples)
-    leeways = LEEWAYS * (searches + 1) / (searches + HALF_LEEWAY)
-    slopes = likelihood.fit(design_of(likelihood.signals), slope_vector(prior.slopes), leeways, LEAST_SLOPES)
+    slopes = likelihood.fit(design_of(likelihood.signals), slope_vector(prior.slopes), LEEWAYS, LEAST_SLOPES)
     blend = Blend(dict(zip(SIGNALS, slopes.round(4).tolist(), strict=True)))
     return Blend(blend.slopes, _fit_rules(likelihood, Scorer(blend).weights(likelihood.signals)))
 

@@ -18,8 +18,7 @@ from reranker.training.sparse import Array
 FOLDS = 3
 PROOF = 4  # Standard errors of lift. Training runs again and again, so chance gets many tries at passing.
 THIN = 10  # Fewer searches than this can show nothing.
-HALF_TRUST = 0.5
-DOUBT = 2.0  # A log-likelihood ratio: noise explains the visits seven times as well.
+EVIDENT = 3.0  # A log-likelihood ratio: one account explains the visits twenty times as well as another.
 
 _FEEDS = np.array([signal.weight for signal in SIGNALS.values()])
 
@@ -74,7 +73,7 @@ def _cross_validated(examples: Sequence[Example], prior: Blend) -> Array:
 
 
 def _looks_like_noise(examples: Sequence[Example], prior: Blend) -> bool:
-    """Whether the visits are better explained by the text alone than with half the prior's trust in other visits.
+    """Whether the visits refute the prior's trust in other visits, and bear out no lesser trust either.
 
     Thin feedback says little either way, and so keeps the prior.
     """
@@ -87,4 +86,5 @@ def _looks_like_noise(examples: Sequence[Example], prior: Blend) -> bool:
         scales = likelihood.fit(design, np.zeros(2), np.full(2, 3.0), np.full(2, -np.inf), base)
         return likelihood.derivatives(design, scales, base)[0]
 
-    return loss(HALF_TRUST) - loss(0) > DOUBT
+    untrusting = loss(0)
+    return loss(1) > untrusting + EVIDENT and min(map(loss, (0.1, 0.2, 0.35, 0.5))) > untrusting - EVIDENT

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from reranker.core.history import LOOKED_AT
 from reranker.fuzzy.engine import Controller
 from reranker.ranking.records import (
     RELATED,
@@ -17,8 +16,10 @@ from reranker.ranking.records import (
     Doc,
     Term,
     Topic,
+    Total,
 )
 from reranker.ranking.tasks import NO_TASK
+from reranker.training.appeal import appeal_by_text, learn_appeal
 from reranker.training.dataset import Dataset
 from reranker.training.packing import Listings, Packed, byte_part, dense_part
 from reranker.training.people import People
@@ -51,11 +52,11 @@ from reranker.training.weights import LATELY_DAYS, LEAST_PEOPLE, fading
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
 QUERIES, TOPICS, TERMS, CELLS, RECALLED, DOCS, SEARCHES = 32, 12, 48, 64, 24, 128, 50
 STILL_ON = 0.65  # What is left of a visit, as a sign of demand, after each document that its reader goes on to.
-PASSED_OVER = 4  # A document is shown far more often than it is opened. One entry in so many may be for that alone.
+PASSED_OVER = 8  # Further queries, for which a document was shown and never opened.
 
 
 class Counts:
-    """Who found what useful, for which queries and in which topics."""
+    """What a set of visits adds up to, ready to be packed into records."""
 
     def __init__(self, dataset: Dataset, profiles: Profiles, controller: Controller, half_life_days: float) -> None:
         self.dataset, self.visits, self.corpus, self.profiles = dataset, dataset.visits, dataset.corpus, profiles
@@ -70,11 +71,13 @@ class Counts:
         self.topic = np.where(self.visits.task == NO_TASK, topic, self.visits.task)
         self._in_topics = self._by_doc(self.topic, self.weight * dataset.relevance, self.topic_count)
         self.topic_lengths = row_lengths(self._in_topics.T.tocsr())
-        # How many hits are looked at in a list of each length.
-        self.looks = np.cumsum(examination(np.arange(1, LOOKED_AT + 1), dataset.position_bias))
         self._readings = Readings.of(dataset)
         self._taste = learn_taste(self._readings, self.corpus.text)
-        self._people = People(dataset, self._readings, self._taste, faded)
+        shown = widened(dataset.log.shown, len(self.corpus.docs))
+        self._looks = refill(shown, examination(shown.data, dataset.position_bias))
+        votes = self.useful / max(dataset.mean_relevance, 0.1)
+        self._appeal, self._expected = learn_appeal(self._looks, self.visits.doc, self.visits.search, votes)
+        self._people = People(dataset, self._readings, self._taste, self._looks, self._appeal, faded)
 
     def records(self) -> Mapping[str, bytes]:
         """All that scoring reads."""
@@ -82,10 +85,17 @@ class Counts:
         return ChainMap(self._docs(), self._terms(), *people, self._topics())  # type: ignore[arg-type]
 
     def _docs(self) -> Packed:
-        corpus, query, tasks = self.corpus, self.dataset.query, len(self.dataset.log.tasks)
-        query_useful, query_visits, query_expected = self._by(query, self.queries.shape[0], QUERIES, self._query_weight)
-        useful, _, expected = (each.toarray()[:, 0] for each in self._by(np.zeros_like(query), 1, 1, self.weight))
-        totals = corpus.lengths, useful, expected, self._lately, self._people.everyones_affinity()
+        corpus, tasks = self.corpus, len(self.dataset.log.tasks)
+        query_useful, query_visits, query_expected = self._by_query()
+        totals = {
+            Total.LENGTH: corpus.lengths,
+            Total.USEFUL: np.bincount(self.visits.doc, self.useful, len(corpus.docs)),
+            Total.EXPECTED: self._expected * self.dataset.mean_relevance,
+            Total.APPEAL: np.log(self._appeal),
+            Total.TEXT_APPEAL: appeal_by_text(self._appeal, self._expected, corpus.text),
+            Total.LATELY: self._lately,
+            Total.FIELDS: self._people.everyones_affinity(),
+        }
         term_counts = np.diff(self.queries.indptr)[query_useful.indices]
         task = np.where(self.visits.task == NO_TASK, -1, self.visits.task)
         parts = {
@@ -93,7 +103,7 @@ class Counts:
             Doc.WORDS: byte_part(corpus.words),
             Doc.CONTENT: corpus.content,
             Doc.FIELDS: corpus.facets,
-            Doc.TOTALS: _whole_rows(np.column_stack(totals)),
+            Doc.TOTALS: _whole_rows(np.column_stack([totals[total] for total in Total])),
             Doc.PROFILE: top_k(self.profiles.doc, TERMS),
             Doc.UTWI: top_k(self.utwi.docs, CELLS),
             Doc.QUERY_TERMS: run_together(query_useful, self.queries),
@@ -173,26 +183,21 @@ class Counts:
     def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
         return sum_by(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
 
-    def _by(self, group: Array, groups: int, kept: int, weight: Array) -> list[Matrix]:
-        """For each document, the useful, actual and expected visits of the groups that say most about it."""
-        shown, search = self.dataset.log.shown, self.visits.search
-        per_look = weight * self.dataset.mean_relevance / self.looks[np.diff(shown.indptr)[search] - 1]
-        searches = sum_by(search, group, per_look, (shown.shape[0], groups))
+    def _by_query(self) -> list[Matrix]:
+        """For each document, the useful, actual and expected visits of the queries that say most about it."""
+        dataset, weight, search, queries = self.dataset, self._query_weight, self.visits.search, self.queries.shape[0]
+        per_look = weight * dataset.mean_relevance / np.maximum(self._looks.sum(axis=1), 1)[search]
+        searches = sum_by(search, dataset.query, per_look, (self._looks.shape[0], queries))
 
-        def block(useful: Matrix, visits: Matrix, positions: Matrix) -> list[Matrix]:
-            expected = refill(positions, examination(positions.data, self.dataset.position_bias)) @ searches
+        def block(useful: Matrix, visits: Matrix, looks: Matrix) -> list[Matrix]:
+            expected = looks @ searches
             known = visits + expected
-            pattern = top_k(aligned(visits, known), kept)
-            pattern += top_k(known - aligned(visits, known), -(-kept // PASSED_OVER))
+            pattern = top_k(aligned(visits, known), QUERIES)
+            pattern += top_k(known - aligned(visits, known), PASSED_OVER)
             return [aligned(pattern, amounts) for amounts in (useful, visits, expected)]
 
-        amounts = (self._by_doc(group, each, groups) for each in (weight * self.dataset.usefulness, weight))
-        return in_blocks(block, *amounts, self._positions)
-
-    @cached_property
-    def _positions(self) -> Matrix:
-        """Document by search: where it was shown."""
-        return widened(self.dataset.log.shown, len(self.corpus.docs)).T.tocsr()
+        amounts = (self._by_doc(dataset.query, each, queries) for each in (weight * dataset.usefulness, weight))
+        return in_blocks(block, *amounts, self._looks.T.tocsr())
 
 
 def _whole_rows(values: Array) -> Matrix:

@@ -13,7 +13,6 @@ from reranker.training.dataset import Dataset
 from reranker.training.fields import Choices
 from reranker.training.log import ANONYMOUS, numbering
 from reranker.training.packing import Packed, dense_part
-from reranker.training.position import examination
 from reranker.training.readings import Readings
 from reranker.training.sparse import (
     Array,
@@ -26,7 +25,6 @@ from reranker.training.sparse import (
     top_k,
     top_k_of_product,
     unit_rows,
-    widened,
 )
 from reranker.training.taste import Taste, unit
 from reranker.training.weights import LEAST_PEOPLE
@@ -40,13 +38,14 @@ MOST_VOTES = 30  # What one person's visits can add up to in an affinity that is
 class People:
     """What each person, each group and those on each task tend to read."""
 
-    def __init__(self, dataset: Dataset, readings: Readings, taste: Taste, fading: Array) -> None:
+    def __init__(
+        self, dataset: Dataset, readings: Readings, taste: Taste, looks: Matrix, appeal: Array, fading: Array
+    ) -> None:
         self._dataset, self._visits, self._corpus = dataset, dataset.visits, dataset.corpus
         self._readings, self._taste, self._fading = readings, taste, fading
         self._shape = len(dataset.corpus.people), len(dataset.corpus.docs)
         self._useful = dataset.usefulness * fading / max(dataset.mean_relevance, 0.1)
-        shown = widened(dataset.log.shown, len(dataset.corpus.docs))
-        self._looks = refill(shown, examination(shown.data, dataset.position_bias))
+        self._looks, self._appeal = looks, appeal
 
     def users(self, profiles: Matrix) -> Packed:
         dataset, visits, readings, users = self._dataset, self._visits, self._readings, self._shape[0]
@@ -125,11 +124,9 @@ class People:
     @cached_property
     def _choices(self) -> Choices:
         """Against what everyone would have chosen, so that an affinity is what sets its owner apart."""
-        visits, looks, useful = self._visits, self._looks, self._dataset.votes * self._useful
-        popularity = np.bincount(visits.doc, useful, self._shape[1])
-        per_look = np.bincount(visits.search, useful, looks.shape[0]) / np.maximum(looks.sum(axis=1), 1)
-        appeal = (popularity + 1) / (per_look @ looks + 1)
-        offered = refill(looks, looks.data * appeal[looks.indices])
+        visits, looks = self._visits, self._looks
+        popularity = np.bincount(visits.doc, self._dataset.votes * self._useful, self._shape[1])
+        offered = refill(looks, looks.data * self._appeal[looks.indices])
         return Choices(self._corpus.facets, visits.doc, visits.search, offered, popularity)
 
     def _skipped(self, weight: Array) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 from reranker.ranking.signals import SIGNALS
 from reranker.training.blend import LEAST_SLOPES, LEEWAYS, Example, Likelihood, bounded_step, design_of
 
-SITE_SPREAD = 0.6  # Of each signal's leeway: how far sites lie from the prior...
+SITE_SPREAD = 0.8  # Of each signal's leeway: how far sites lie from the prior...
 PRIOR_SPREAD = 0.5  # ...and how far the prior may lie from the declared slope.
 
 
@@ -18,7 +18,8 @@ def learn_prior(sites: Sequence[Sequence[Example]]) -> dict[str, float]:
     has evidence about it, and however large, no more than as one site.
     """
     declared = np.array([signal.slope for signal in SIGNALS.values()], float)
-    learned = (LEAST_SLOPES >= 0) & (np.array([signal.leeway for signal in SIGNALS.values()]) > 0)
+    learned = np.array([signal.leeway > 0 and signal.least >= 0 for signal in SIGNALS.values()])
+    learned &= np.any([example.signals.any(axis=0) for examples in sites for example in examples], axis=0)
     spread = SITE_SPREAD * LEEWAYS
     gradient, hessian = np.zeros(len(declared)), np.diag((PRIOR_SPREAD * LEEWAYS) ** -2.0)
     for examples in sites:

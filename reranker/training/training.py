@@ -31,6 +31,7 @@ from reranker.training.experts import learn_readers
 from reranker.training.holdout import Case, cases_of, clicks_mismatch_results, folds
 from reranker.training.log import Log
 from reranker.training.metadata import learn_metadata
+from reranker.training.position import examination
 from reranker.training.profiles import learn_profiles
 from reranker.training.report import Check, Report
 from reranker.training.sparse import Array
@@ -100,10 +101,11 @@ def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
 
 
 def _with_totals(model: Model, counts: Counts) -> Model:
+    looks = examination(np.arange(1.0, FIRST_PAGE + 1), counts.dataset.position_bias).sum()
     return replace(
         model,
         mean_relevance=counts.dataset.mean_relevance,
-        first_place_visits=counts.dataset.mean_relevance / float(counts.looks[FIRST_PAGE - 1]),
+        first_place_visits=counts.dataset.mean_relevance / float(looks),
         unknown_idf=counts.profiles.unknown_idf,
         topic_lengths=counts.topic_lengths.tolist(),
     )

@@ -45,20 +45,28 @@ def test_a_new_hire_starts_with_their_groups_order(company, learned, name):
     assert company.share(partial(learned.order, user="new"), name) < 0.7
 
 
-def test_a_new_hire_moves_to_their_own_order_with_each_visit(start, company, events):
+def test_a_new_hire_moves_to_their_own_order(start, company, events):
     worker = start()
     worker.stores.engine.index(company.documents)
     worker.report(*events)
     worker.train()
     order = partial(worker.order, user="new", groups=["sales"], log=False)
     before = company.share(order, "lab")
-    worker.report({"type": "visit", "user": "other", "doc": "lab-report-0", "dwell": 60})
-    assert [id[:3] for id in worker.order("policy", company.hits["policy"], user="other", log=False)[:3]] == ["lab"] * 3
-
     own = [f"lab-{query}-{n}" for query in company.hits for n in range(8)]
     worker.report(*(event for day, doc in enumerate(own) for event in company.read("new", doc, day / 2, ["sales"])))
     worker.train()
     assert before < 0.15 < 0.7 < company.share(order, "lab")
+
+
+@pytest.mark.parametrize(("signals", "direction"), [({"dwell": 60}, 1), ({"rating": 2}, -1)])
+def test_a_fresh_visit_moves_a_persons_taste_at_once(start, company, signals, direction):
+    worker = start()
+    worker.stores.engine.index(company.documents)
+    worker.report(*Company(0).events(with_groups=False, people=6))
+    worker.train()
+    worker.report({"type": "visit", "user": "new", "doc": "lab-report-0"} | signals)
+    shares = [company.share(partial(worker.order, user=user, log=False), "lab") for user in (None, "new")]
+    assert direction * (shares[1] - shares[0]) > 0.15
 
 
 def test_a_group_teaches_nothing_under_three_people_and_names_no_document_that_fewer_read():
@@ -75,7 +83,7 @@ def test_a_group_teaches_nothing_under_three_people_and_names_no_document_that_f
     assert three["group_taste"].any()
 
 
-def test_reading_like_a_department_does_not_put_ones_own_page_before_it(company, events):
+def test_reading_like_a_department_does_not_lend_ones_own_page_its_taste(company, events):
     page = {"id": "max-policy-0", "title": "policy of mine", "body": "unrelated"}
     copied = [id for ids in company.hits.values() for id in ids if id.startswith("sales")]
     steering = [
@@ -85,7 +93,7 @@ def test_reading_like_a_department_does_not_put_ones_own_page_before_it(company,
     ids = [*company.hits["policy"][:12], page["id"], *company.hits["policy"][12:]]
     features = learned.features("policy", ids, user="sales0")
     assert signal(features, "own_neighbours")[12] == signal(features, "own_covisits")[12] == 0
-    assert all(page["id"] not in learned.order("policy", ids, user=f"sales{n}")[:5] for n in range(15))
+    assert signal(features, "own_taste")[12] < 0.1 < 0.5 < signal(features, "own_taste").max()
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ from reranker.ranking.signals.registry import EITHER_WAY, declare
 from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, value_in, volume
 
 _CHOSEN = "People chose it in searches like this"
-SAME_QUERY_VISITS = declare("same_query_visits", "document", slope=0.3, leeway=0.26, raises=_CHOSEN)
-SIMILAR_QUERY_VISITS = declare("similar_query_visits", "document", slope=0.6, leeway=0.26, raises=_CHOSEN)
+SAME_QUERY_VISITS = declare("same_query_visits", "document", slope=0.3, leeway=0.4, raises=_CHOSEN)
+SIMILAR_QUERY_VISITS = declare("similar_query_visits", "document", slope=0.8, leeway=0.4, raises=_CHOSEN)
 SIMILAR_QUERY_RELEVANCE = declare(
     "similar_query_relevance",
     "document",
     slope=0.3,
-    leeway=1.7,
+    leeway=2.5,
     raises="People found it useful for searches like this",
     lowers="People who opened it for searches like this got less from it than usual",
 )
@@ -22,41 +22,45 @@ SIMILAR_QUERY_RATE = declare(
     "similar_query_rate",
     "document",
     slope=0.2,
-    leeway=0.28,
+    leeway=0.4,
     raises=_CHOSEN,
     lowers="People often pass it over for searches like this",
 )
-# Beside the visits from like queries, the rest may show that a document is good, or that it is about something else.
-ALL_VISITS = declare("all_visits", "document", slope=0, leeway=0.27, least=EITHER_WAY, raises="People read it")
+# Visits from unlike queries may show that a document is good, or that it is about something else.
+OTHER_QUERY_VISITS = declare(
+    "other_query_visits", "document", slope=0, leeway=0.4, least=EITHER_WAY, raises="People read it"
+)
 ALL_RATE = declare(
     "all_rate",
     "document",
     slope=0,
-    leeway=0.42,
+    leeway=0.6,
     raises="People tend to choose it",
     lowers="People tend to pass it over",
 )
-ALL_LATELY = declare("all_lately", "document", slope=0, leeway=0.47, raises="People have been reading it lately")
+LIKE_CHOSEN = declare("like_chosen", "document", slope=0.3, leeway=2, raises="People tend to choose ones like it")
+ALL_LATELY = declare("all_lately", "document", slope=0, leeway=0.7, raises="People have been reading it lately")
 ALL_FIELDS = declare(
     "all_fields",
     "document",
     slope=0.3,
-    leeway=1.5,
+    leeway=2,
     raises="People tend to choose documents of its kind",
     lowers="People tend to pass over documents of its kind",
 )
 
 SHARP = 2.0  # A visit from a like query says more than one from anywhere.
-RATE_PRIOR = 3.0  # Every document starts with so many visits, all of them expected.
 
 
 @kernel
-def measure_queries(entries: Vector, query: Table, docs: Integers, mean_relevance: float, signals: Floats) -> Floats:
+def measure_queries(
+    entries: Vector, query: Table, docs: Integers, mean_relevance: float, signals: Floats
+) -> tuple[Floats, Floats]:
     """Visits from past queries, each query counting by its cosine with this one, cubed.
 
-    Returns how surely the user has found each hit by a like query before, which the same pass finds out.
+    Returns each hit's useful visits, and how surely the user has found it by a like query before.
     """
-    finds, repeats = part(entries, USER_AT, User.FINDS), np.zeros(len(docs))
+    finds, found, repeats = part(entries, USER_AT, User.FINDS), np.zeros(len(docs)), np.zeros(len(docs))
     for hit, doc in enumerate(docs):
         past_terms, past_visits = part(entries, doc, Doc.QUERY_TERMS), part(entries, doc, Doc.QUERY_VISITS)
         past_expected = part(entries, doc, Doc.QUERY_EXPECTED)
@@ -75,12 +79,12 @@ def measure_queries(entries: Vector, query: Table, docs: Integers, mean_relevanc
             visits += likeness * past_visits[past].value
             expected += likeness * past_expected[past].value
             own += likeness * min(1.0, 3 * value_in(finds, find_key(number(entries, doc), past_visits[past].key)))
-        repeats[hit] = min(1.0, own)
+        found[hit], repeats[hit] = useful, min(1.0, own)
         signals[hit, SAME_QUERY_VISITS] = volume(SHARP * same)
         signals[hit, SIMILAR_QUERY_VISITS] = volume(SHARP * useful)
         signals[hit, SIMILAR_QUERY_RELEVANCE] = (useful - mean_relevance * visits) / (visits + 0.25)
         signals[hit, SIMILAR_QUERY_RATE] = signals[hit, SIMILAR_QUERY_VISITS] - volume(SHARP * expected)
-    return repeats
+    return found, repeats
 
 
 @kernel
@@ -91,13 +95,14 @@ def useful_and_expected(signals: Floats, hit: int) -> tuple[float, float]:
 
 
 @kernel
-def measure_totals(entries: Vector, docs: Integers, mean_relevance: float, signals: Floats) -> None:
-    start = RATE_PRIOR * max(mean_relevance, 0.1)
+def measure_totals(entries: Vector, docs: Integers, like_queries: Floats, signals: Floats) -> None:
+    """`like_queries` is each hit's useful visits from queries like this one."""
     for hit, doc in enumerate(docs):
         totals = part(entries, doc, Doc.TOTALS)
         if len(totals):
-            useful, expected = float(totals[Total.USEFUL].value), float(totals[Total.EXPECTED].value)
-            signals[hit, ALL_VISITS] = volume(useful)
-            signals[hit, ALL_RATE] = np.log(np.float32((useful + start) / (expected + start)))
+            others = volume(float(totals[Total.USEFUL].value)) - volume(like_queries[hit])
+            signals[hit, OTHER_QUERY_VISITS] = others if others > 1e-4 else 0.0
+            signals[hit, ALL_RATE] = totals[Total.APPEAL].value
+            signals[hit, LIKE_CHOSEN] = totals[Total.TEXT_APPEAL].value
             signals[hit, ALL_LATELY] = volume(float(totals[Total.LATELY].value))
             signals[hit, ALL_FIELDS] = totals[Total.FIELDS].value

@@ -7,13 +7,13 @@ from reranker.ranking.tasks import NO_TASK
 from reranker.ranking.thesis import utwi_weights
 from reranker.ranking.vectors import Floats, Integers, Vector, dot, table_of, value_in, volume
 
-UTWI = declare("utwi", "task", slope=0.1, leeway=1.1, raises="Searches with your words have led people to it")
-TASK_VISITS = declare("task_visits", "task", slope=0.1, leeway=0.26, raises="People chose it for this task")
+UTWI = declare("utwi", "task", slope=0.1, leeway=1.5, raises="Searches with your words have led people to it")
+TASK_VISITS = declare("task_visits", "task", slope=0.1, leeway=0.4, raises="People chose it for this task")
 TASK_FIELDS = declare(
     "task_fields",
     "task",
     slope=0.2,
-    leeway=0.3,
+    leeway=0.4,
     raises="Documents of its kind serve this task",
     lowers="Documents of its kind seldom serve this task",
 )

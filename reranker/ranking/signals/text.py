@@ -10,13 +10,13 @@ from reranker.ranking.vectors import Floats, Integers, Vector, add_vector, in_fi
 
 _MATCHES = "It matches your words well"
 # Visits are too few and too biased to prove the engine worthless, so its score always counts.
-ENGINE_SCORE = declare("engine_score", "text", slope=2, leeway=1.3, least=0.25, raises=_MATCHES)
+ENGINE_SCORE = declare("engine_score", "text", slope=2, leeway=2, least=0.25, raises=_MATCHES)
 # Fitted, this would learn position bias and call it relevance.
 ENGINE_RANK = declare("engine_rank", "text", slope=0.05, leeway=0)
-TITLE_MATCH = declare("title_match", "text", slope=0, leeway=1.2, raises="Your words are in its title")
-QUERY_COVERED = declare("query_covered", "text", slope=0, leeway=1.3, raises=_MATCHES)
-LIKE_TOP_HITS = declare("like_top_hits", "text", slope=0, leeway=2.8, raises="It is like the best matches")
-CONTENT_LENGTH = declare("content_length", "text", slope=0, leeway=0.7, least=EITHER_WAY)
+TITLE_MATCH = declare("title_match", "text", slope=0, leeway=1.5, raises="Your words are in its title")
+QUERY_COVERED = declare("query_covered", "text", slope=0, leeway=2, raises=_MATCHES)
+LIKE_TOP_HITS = declare("like_top_hits", "text", slope=0, leeway=4, raises="It is like the best matches")
+CONTENT_LENGTH = declare("content_length", "text", slope=0, leeway=1, least=EITHER_WAY)
 
 GAP = 5  # Scores this many times apart were set apart on purpose, by a boost or a burial.
 TOP_HITS = 10

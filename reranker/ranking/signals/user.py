@@ -27,25 +27,25 @@ from reranker.ranking.vectors import (
 _HELPED, _DISAPPOINTED = "It has helped you before", "You did not find it useful before"
 _LIKE_YOURS, _READ_TOGETHER = "It is like what you read", "People read it along with what you read"
 # On some sites people come back to what they found, and on others never.
-OWN_VISITS = declare("own_visits", "user", slope=0.3, leeway=1.7, least=EITHER_WAY, raises=_HELPED)
-OWN_REPEAT = declare("own_repeat", "user", slope=0.3, leeway=3.5, least=EITHER_WAY, raises=_HELPED)
+OWN_VISITS = declare("own_visits", "user", slope=0.3, leeway=2.5, least=EITHER_WAY, raises=_HELPED)
+OWN_REPEAT = declare("own_repeat", "user", slope=0.3, leeway=5, least=EITHER_WAY, raises=_HELPED)
 OWN_POOR_RATING = declare("own_poor_rating", "user", slope=4, leeway=0, lowers=_DISAPPOINTED)
-OWN_SKIPS = declare("own_skips", "user", slope=0, leeway=4, lowers="You have passed it over before")
-LIKE_OWN_READING = declare("like_own_reading", "user", slope=0, leeway=4, raises=_LIKE_YOURS)
-OWN_TASTE = declare("own_taste", "user", slope=1, leeway=2, raises=_LIKE_YOURS, lowers="It is unlike what you prefer")
-OWN_COVISITS = declare("own_covisits", "user", slope=0, leeway=1.7, raises=_READ_TOGETHER)
-OWN_NEIGHBOURS = declare("own_neighbours", "user", slope=0, leeway=4.5, raises=_READ_TOGETHER)
+OWN_SKIPS = declare("own_skips", "user", slope=0, leeway=5.5, lowers="You have passed it over before")
+LIKE_OWN_READING = declare("like_own_reading", "user", slope=0, leeway=5.5, raises=_LIKE_YOURS)
+OWN_TASTE = declare("own_taste", "user", slope=1, leeway=3, raises=_LIKE_YOURS, lowers="It is unlike what you prefer")
+OWN_COVISITS = declare("own_covisits", "user", slope=0, leeway=2.5, raises=_READ_TOGETHER)
+OWN_NEIGHBOURS = declare("own_neighbours", "user", slope=0, leeway=6.5, raises=_READ_TOGETHER)
 OWN_FIELDS = declare(
     "own_fields",
     "user",
     slope=0.3,
-    leeway=1.4,
+    leeway=2,
     raises="You tend to choose documents of its kind",
     lowers="You tend to pass over documents of its kind",
 )
-GROUP_VISITS = declare("group_visits", "user", slope=0.4, leeway=0.4, raises="People in your group read it")
-GROUP_TASTE = declare("group_taste", "user", slope=2, leeway=2, raises="It is like what your group reads")
-GROUP_FIELDS = declare("group_fields", "user", slope=0.4, leeway=1, raises="Your group chooses documents of its kind")
+GROUP_VISITS = declare("group_visits", "user", slope=0.4, leeway=0.6, raises="People in your group read it")
+GROUP_TASTE = declare("group_taste", "user", slope=2, leeway=3, raises="It is like what your group reads")
+GROUP_FIELDS = declare("group_fields", "user", slope=0.4, leeway=1.5, raises="Your group chooses documents of its kind")
 # `Features` fills these in from what the person has just done or has asked for. Past searches have neither.
 RECENT_VISITS = declare("recent_visits", "user", slope=4, leeway=0, raises=_HELPED, lowers=_DISAPPOINTED)
 SAVED_PROFILE = declare("saved_profile", "user", slope=2, leeway=0, raises="It fits your saved profile")
