@@ -15,6 +15,7 @@ LOG = [Visit(id=f"v{n}", time=START, user=f"u{n % 3}", query="leave", doc="d1") 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(importing, "BATCH", 10)
+    monkeypatch.setattr(importing, "CHUNK", 5)
 
 
 def test_a_bad_file_changes_nothing(start):

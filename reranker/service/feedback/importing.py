@@ -32,11 +32,11 @@ def import_events(stores: Stores, events: Iterable[Event]) -> tuple[int, int]:
     with TemporaryFile(dir=folder) as spool:
         choices, sizes, read = _spool(events, spool)
         writer = Writer(stores, restored={choice.user for choice in choices if isinstance(choice, Consent)})
-        _, new = writer.write(choices)
+        new = writer.write(choices)
         _apply_erasures(stores, {choice.pseudonym for choice in choices if isinstance(choice, Erasure)})
         spool.seek(0)
         for batch in batched(sizes, BATCH // CHUNK):
-            new += writer.write_in_bulk(chain.from_iterable(_unpack(spool.read(size)) for size in batch))
+            new += writer.write(chain.from_iterable(_unpack(spool.read(size)) for size in batch))
         return read, new
 
 

@@ -76,8 +76,8 @@ class Recorder:
             self.flush()
         context = self._context(events)
         writer = Writer(self._stores, context)
-        written, new = writer.write(events)
-        admitted, now = [event for event in written if isinstance(event, Search | Visit)], datetime.now(UTC)
+        admitted: list[Feedback] = []
+        new, now = writer.write(events, admitted), datetime.now(UTC)
         # A repeat is not to be dated now, nor to bring back what was erased: only the journal knows what it holds.
         stored = [seal(event, now)[1] for event in admitted] if new == len(admitted) else self._stored(admitted)
         visits = History.of([*context, *stored]).visits

@@ -31,29 +31,29 @@ class Writer:
         # A visit without a user is its searcher's, and is refused with their search.
         self._refused = {event.id for event in context if isinstance(event, Search) and self.policy.refuses(event)}
 
-    def write(self, events: Iterable[Event]) -> tuple[list[Event], int]:
-        """Store what may be stored, and put choices into effect. Returns those events, and how many were new."""
-        admitted = list(self._admit(events))
-        new = self._stores.journal.append(admitted)
-        choices = [event for event in admitted if not isinstance(event, Search | Visit)]
-        if any(isinstance(choice, Consent | Erasure) for choice in choices):
-            self._stores.shared.broadcast(lambda state: replace(state, choices=state.choices + 1))
-        self._catch_up(event.user for event in admitted if not isinstance(event, Consent | Erasure))
-        for user in {choice.user for choice in choices if isinstance(choice, TaskProfile)}:
-            self.settle_profiles(self._stores.journal.of_user(user, TaskProfile))
-        return admitted, new
+    def write(self, events: Iterable[Event], admitted: list[Feedback] | None = None) -> int:
+        """Store what may be stored, and put choices into effect. Returns how many events were new.
 
-    def write_in_bulk(self, feedback: Iterable[Feedback]) -> int:
-        """As `write`, but only count the new events. An import is quicker for not holding them all."""
+        The feedback that was admitted is added to `admitted`. An import is quicker for not holding it.
+        """
         users: set[str | None] = set()
+        choices: list[Event] = []
 
-        def admitted() -> Iterator[Event]:
-            for event in self._admit(feedback):
+        def noted() -> Iterator[Event]:
+            for event in self._admit(events):
                 users.add(getattr(event, "user", None))
+                if not isinstance(event, Feedback):
+                    choices.append(event)
+                elif admitted is not None:
+                    admitted.append(event)
                 yield event
 
-        new = self._stores.journal.append(admitted())
+        new = self._stores.journal.append(noted())
+        if any(isinstance(choice, Consent | Erasure) for choice in choices):
+            self._stores.shared.broadcast(lambda state: replace(state, choices=state.choices + 1))
         self._catch_up(users)
+        for user in {choice.user for choice in choices if isinstance(choice, TaskProfile)}:
+            self.settle_profiles(self._stores.journal.of_user(user, TaskProfile))
         return new
 
     def remember(self, stored: Sequence[Visit | TaskProfile]) -> bool:
