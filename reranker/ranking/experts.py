@@ -6,6 +6,7 @@ play no part, so no choice of query or hits tells which page a person read or wh
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -24,6 +25,7 @@ ALL_TASKS = -1  # The rows for `auto`. The others are for the task tree.
 VOTING_HITS = 100
 READERS_PER_SUBJECT = 48  # Of those who may be named. This bounds the time of a request.
 SHARPNESS = 3  # A hit's vote is its share of the engine's best score, to this power.
+SAME_TASK = 3.0  # Someone who does the asker's kind of work is likelier to know what they mean.
 AUTHORSHIP = 0.5  # Writing a hit counts like having found most of its subject useful.
 
 
@@ -62,7 +64,8 @@ class ExpertFinder:
     def __init__(self, model: Model, naming: Naming) -> None:
         self._people, self._tasks = model.people, model.tasks
         self._may_write = np.array([naming.author(user) for user in model.people], bool)
-        self._alphabetical = np.argsort(np.argsort(np.array(model.people, object)))
+        self._by_name = 1 - 1e-14 * np.argsort(np.argsort(np.array(model.people, object)))
+        self._preference = lru_cache(maxsize=32)(self._preference_in)
         may_read = np.array([naming.reader(user) for user in model.people], bool)
         rows = np.frombuffer(model.readers, READER)
         rows = rows[may_read[rows["person"]]]
@@ -74,8 +77,8 @@ class ExpertFinder:
         self._readers, self._offsets = np.empty(len(rows), ENTRY), _offsets(rows, model.subjects)
         self._readers["key"], self._readers["value"] = rows["person"], rows["weight"]
 
-    def experts(self, voters: Voters, user: str | None, count: int) -> list[Expert]:
-        """Best first, each with their share of the whole vote."""
+    def experts(self, voters: Voters, user: str | None, count: int, task: str | None = None) -> list[Expert]:
+        """Name people best first, each with their share of the whole vote."""
         people, shares = _vote(
             voters.entries,
             voters.docs,
@@ -83,7 +86,7 @@ class ExpertFinder:
             self._readers,
             self._offsets,
             self._may_write,
-            self._alphabetical,
+            self._preference(task),
             count + 1,
         )
         return self._named(zip(people.tolist(), shares.tolist(), strict=True), user, count)
@@ -119,6 +122,17 @@ class ExpertFinder:
             if experts := self._named(scored, user, count):
                 branches.append(TaskExperts(self._tasks[task] or None, round(weight, 4), experts))
         return branches
+
+    def _preference_in(self, task: str | None) -> Floats:
+        """A factor for each person's votes. It favours those whom the task tree lists for the asker's task.
+
+        It also breaks ties by name, since people's numbers follow the log.
+        """
+        if not task or task not in self._tasks:
+            return self._by_name
+        preference: Floats = self._by_name.copy()
+        preference[self._task_rows["person"][self._task_rows["task"] == self._tasks.index(task)]] *= SAME_TASK
+        return preference
 
     def _named(self, people: Iterable[tuple[int, float]], user: str | None, count: int) -> list[Expert]:
         experts = [Expert(self._people[person], round(score, 4)) for person, score in people]
@@ -167,10 +181,10 @@ def _vote(
     readers: Vector,
     offsets: Integers,
     may_write: NDArray[np.bool_],
-    alphabetical: Integers,
+    preference: Floats,
     count: int,
 ) -> tuple[Integers, Floats]:
-    """The leading people, and their shares. Ties go by name, since people's numbers follow the log."""
+    """Return the leading people, and their shares."""
     subjects = _subject_votes(entries, docs, scores)
     size = total_size(entries, docs[:VOTING_HITS], Doc.AUTHORS)
     for subject in subjects:
@@ -189,7 +203,7 @@ def _vote(
     people, votes, found = np.empty(size, np.int64), np.empty(size), 0
     for total in totals:
         if total.value > 0:
-            people[found], votes[found] = total.key, total.value * (1 - 1e-14 * alphabetical[total.key])
+            people[found], votes[found] = total.key, total.value * preference[total.key]
             found += 1
     best = best_first(votes[:found])[:count]
     return people[best], votes[best] / votes[:found].sum()

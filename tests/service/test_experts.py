@@ -182,3 +182,12 @@ def test_a_site_too_small_to_hide_a_page_names_no_reader(start, indexed):
     worker.train()
     reply = worker.rerank("family", PAGES["family"])
     assert (reply["experts"], reply["experts_reason"]) == ([], "no_subjects")
+
+
+def test_colleagues_in_the_askers_task_come_first(site):
+    tasks = {"audit": ["ana", "bo", "cy"], "sales": ["di", "ed", "noor"]}
+    worker = site(
+        [e for task, team in tasks.items() for user in team for e in read(user, PAGES["travel"][:3], task=task)]
+    )
+    for task, team in tasks.items():
+        assert {expert["user"] for expert in ask(worker, "rerank", "acme", task=task)[:3]} == set(team)

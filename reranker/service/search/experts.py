@@ -34,7 +34,7 @@ class Experts:
         finder, request = self._finder(view), view.request
         if method == "thesis":
             return finder.thesis_experts(features.voters, request.user, count, request.task)
-        return finder.experts(features.voters, request.user, count)
+        return finder.experts(features.voters, request.user, count, request.task)
 
     def by_task(self, view: View, features: Features, count: int) -> list[TaskExperts]:
         return [] if self._setting == "off" else self._finder(view).by_task(features.voters, view.request.user, count)
