@@ -1,13 +1,13 @@
 """Nobody steers other people's results alone, and sites that know little about their people still learn."""
 
 import pytest
+from reranker.service.dataset.importing import import_events
 
 from reranker.core.events import Consent, Search, Visit
-from reranker.service.feedback.importing import import_events
 from reranker.training import parts
 from reranker.training.log import Log
 from tests.service.test_experts import PAGES, documents, read
-from tests.training.support import Learned, feedback_of
+from tests.training.support import Learned, dataset_of
 from tests.worker import IDS, START, at, crowd, reading
 
 WORDINGS = "expenses", "expenses expenses", "my expenses"
@@ -82,8 +82,8 @@ CLAIMED = {"self_reported": True}
     ],
 )
 def test_a_browsers_visit_counts_for_others_if_that_person_was_offered_the_document(search, visit, vote):
-    feedback = feedback_of(crowd("d5") + changed(reading("max", "d1", 60), search, visit))
-    assert (feedback.votes[-1], feedback.own_votes[-1]) == pytest.approx((vote, 1))
+    dataset = dataset_of(crowd("d5") + changed(reading("max", "d1", 60), search, visit))
+    assert (dataset.votes[-1], dataset.own_votes[-1]) == pytest.approx((vote, 1))
 
 
 def test_an_old_search_still_vouches_for_what_it_offered(monkeypatch):
@@ -98,9 +98,9 @@ def test_an_old_search_still_vouches_for_what_it_offered(monkeypatch):
 def test_rewording_adds_no_vote_and_unchecked_visits_take_none_away():
     unchecked = [{"type": "visit", "time": at(100 + n), "user": "p0", "doc": "d5"} | CLAIMED for n in range(20)]
     reworded = [event for n, query in enumerate(WORDINGS) for event in reading("p1", "d5", 50 + n, query)]
-    feedback = feedback_of(crowd("d5", query="expenses") + unchecked + reworded)
-    assert feedback.votes.sum() == pytest.approx(6)
-    assert feedback.query_votes[feedback.visits.user == 1].sum() == pytest.approx(1)
+    dataset = dataset_of(crowd("d5", query="expenses") + unchecked + reworded)
+    assert dataset.votes.sum() == pytest.approx(6)
+    assert dataset.query_votes[dataset.visits.user == 1].sum() == pytest.approx(1)
 
 
 def test_a_site_whose_tracker_reports_every_search_learns_as_any_other():
@@ -113,5 +113,5 @@ def test_a_site_without_user_ids_learns_what_is_popular(client, votes):
     events = [
         event for n in range(16) for event in changed(reading(None, "d5", n), {"client": client and client.format(n=n)})
     ]
-    assert feedback_of(events).votes.sum() == pytest.approx(votes)
+    assert dataset_of(events).votes.sum() == pytest.approx(votes)
     assert Learned(events).order().index("d5") < IDS.index("d5")

@@ -20,14 +20,14 @@ def history_of(events):
     return History.of(seal(msgspec.convert(event, Event), None)[1] for event in events)
 
 
-def feedback_of(events, documents=(), **settings):
+def dataset_of(events, documents=(), **settings):
     keyed = [(f"documents/{document['id']}", document) for document in documents]
     return Dataset.of(Log.of([history_of(events)], "documents", time.time()), lambda _: keyed, Settings(**settings))
 
 
 class Learned:
     def __init__(self, events, documents=(), **settings):
-        self.trained, self.report = train(feedback_of(events, documents, **settings), Settings(**settings))
+        self.trained, self.report = train(dataset_of(events, documents, **settings), Settings(**settings))
         self.ranker = Ranker(self.trained.model)
 
     def features(self, query="parental leave", ids=IDS, scores=None, **context):

@@ -5,7 +5,7 @@ from reranker.ranking.experts import Naming
 from reranker.ranking.signals.document import SIMILAR_QUERY_RATE
 from reranker.ranking.signals.text import QUERY_COVERED, TITLE_MATCH
 from reranker.ranking.signals.user import OWN_REPEAT, OWN_VISITS
-from tests.training.support import Learned, feedback_of
+from tests.training.support import Learned, dataset_of
 from tests.worker import IDS, at, crowd, reading
 
 YEAR = 365 * 24 * 60
@@ -91,11 +91,11 @@ def test_the_relevance_model_keeps_the_signals_that_go_with_ratings():
         events += reading(f"p{n % 4}", "d1", n, query=f"q{n}", **signals | {"dwell": float(dwell)})
         events[-1]["doc"] = f"x{n}"
     unrated = reading("p0", "a", 500, dwell=30) + reading("p1", "b", 501, dwell=30) + reading("p1", "c", 502, scrolls=3)
-    feedback = feedback_of(events + unrated)
-    report = feedback.relevance_report
+    dataset = dataset_of(events + unrated)
+    report = dataset.relevance_report
     assert report.coefficients == {"dwell": pytest.approx(5, abs=0.5)}
     assert report.r_squared > 0.85
-    harsh, kind, unmeasured = 1 + 9 * feedback.relevance[-3:]
+    harsh, kind, unmeasured = 1 + 9 * dataset.relevance[-3:]
     assert kind - harsh == pytest.approx(2, abs=0.4)
     assert unmeasured == pytest.approx(6.7, abs=0.5)  # The usual dwell, and not none.
 
@@ -109,7 +109,7 @@ def test_position_bias_is_recovered_from_shown_lists(position_bias):
         opened = order[chance.random(10) < worth[order] * np.arange(1.0, 11) ** -position_bias]
         events.append({"type": "search", "id": str(n), "time": at(n), "query": "q", "shown": [IDS[d] for d in order]})
         events += [{"type": "visit", "time": at(n), "search": str(n), "doc": IDS[d]} for d in opened]
-    assert feedback_of(events).position_bias == pytest.approx(position_bias, abs=0.1)
+    assert dataset_of(events).position_bias == pytest.approx(position_bias, abs=0.1)
 
 
 @pytest.mark.parametrize(

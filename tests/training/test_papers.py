@@ -15,7 +15,7 @@ from reranker.ranking.fusion import fuse
 from reranker.ranking.knowledge import Metadata, Scale, fit, stored_metadata
 from reranker.ranking.methods import slope_one_predictions
 from reranker.training.profiles import learn_profiles
-from tests.training.support import Learned, feedback_of
+from tests.training.support import Learned, dataset_of
 from tests.worker import at, crowd, reading
 
 
@@ -25,12 +25,12 @@ def visit(user, doc, minutes=0, **members):
 
 def test_a_profile_weight_is_controller_a_on_ndtf_ndf_and_nidf():
     queries = [("ana", "tax tax form"), ("ana", "tax rate"), ("bo", "form"), ("cy", "leave")]
-    feedback = feedback_of([visit(user, "d", place, query=query) for place, (user, query) in enumerate(queries)])
+    dataset = dataset_of([visit(user, "d", place, query=query) for place, (user, query) in enumerate(queries)])
     controller = Controller(load_rules(TERM_WEIGHT_RULES))
-    weights = learn_profiles(feedback, controller).user.toarray()[0]
+    weights = learn_profiles(dataset, controller).user.toarray()[0]
     # For ana TF/DF is 3/2, 1 and 1, and DF is 2, 1 and 1. Of the four queries, 2, 2 and 1 hold the terms.
     inputs = {"tax": (1, 1, 1 / 2), "form": (2 / 3, 1 / 2, 1 / 2), "rate": (2 / 3, 1 / 2, 1)}
-    found = [weights[feedback.corpus.terms.index(term)] for term in inputs]
+    found = [weights[dataset.corpus.terms.index(term)] for term in inputs]
     assert found == pytest.approx(controller(np.array(list(inputs.values()))), abs=1e-6)
 
 
@@ -41,11 +41,11 @@ def test_the_thesis_sums_each_terms_mean_unified_weight_within_the_task():
         visit("cy", "b", 2, query="tax", task="audit"),
         visit("cy", "c", 3, query="leave", task="audit"),
     ]
-    feedback, learned = feedback_of(events), Learned(events)
-    profiles = learn_profiles(feedback, Controller(load_rules(TERM_WEIGHT_RULES)))
+    dataset, learned = dataset_of(events), Learned(events)
+    profiles = learn_profiles(dataset, Controller(load_rules(TERM_WEIGHT_RULES)))
 
     def unified(user, term):
-        column = feedback.corpus.terms.index(term)
+        column = dataset.corpus.terms.index(term)
         row = [profiles.task[1, column], profiles.user[user, column], profiles.doc[0, column]]
         return learned.ranker.controller(np.array([row]))[0]
 
@@ -113,8 +113,8 @@ def test_slope_one_equals_its_formula_over_a_table_of_pairs(ratings):
             rated[j] - rated[i] + scores[i] for rated, i in product(ratings, scores) if i != j and {i, j} <= set(rated)
         ]
         expected.append(np.mean(terms or [0]))
-    evidence = Learned(rated_searches(ratings)).features("q", list(scores), scores=list(scores.values()))
-    assert slope_one_predictions(evidence) == pytest.approx(expected, abs=1e-5)
+    features = Learned(rated_searches(ratings)).features("q", list(scores), scores=list(scores.values()))
+    assert slope_one_predictions(features) == pytest.approx(expected, abs=1e-5)
 
 
 def test_without_tasks_slope_one_finds_its_topic_among_clusters_of_queries():
