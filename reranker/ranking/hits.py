@@ -1,4 +1,4 @@
-"""Putting Elasticsearch hits into a new order."""
+"""Put Elasticsearch hits into a new order."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ _OURS = ("_score", "_rerank_score", "_rerank_explanation", "_engine_rank")
 
 
 def count_pinned(scores: Sequence[float | None]) -> int:
-    """Pinned hits come first, and stay there."""
+    """How many hits an editor has pinned. They come first, and stay there."""
     count = 0
     while count < len(scores) and (scores[count] or 0) > PINNED:
         count += 1
@@ -17,7 +17,7 @@ def count_pinned(scores: Sequence[float | None]) -> int:
 
 
 def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:
-    """The hits in an order, with their scores dealt out again so that they still descend, and still fit hits beyond."""
+    """The hits in a new order. The original scores are reassigned in descending order, so they still fit later hits."""
     ordered = [hits[place] for place in order]
     scored, scores = ordered, [hit.get("_score") for hit in hits]
     if not all(scores):
@@ -29,5 +29,5 @@ def rearranged(hits: Sequence[Hit], order: Sequence[int]) -> list[Hit]:
 
 
 def additions(hit: Hit) -> Hit:
-    """What we have set on a skimmed hit, to be laid over the whole one."""
+    """The members that we have set on a hit, to copy onto the same hit once it has been fetched in full."""
     return {name: hit[name] for name in _OURS if name in hit}

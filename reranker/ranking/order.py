@@ -10,7 +10,7 @@ from reranker.ranking.ranker import Features
 from reranker.ranking.records import Doc, number, part, total_size
 from reranker.ranking.signals.document import useful_and_expected
 from reranker.ranking.signals.text import QUERY_COVERED, TITLE_MATCH
-from reranker.ranking.signals.user import OWN_POOR_RATING, OWN_REPEAT, RECENT_VISITS
+from reranker.ranking.signals.user import OWN_RATING, OWN_REPEAT, RECENT_VISITS
 from reranker.ranking.vectors import VACANT, Floats, Integers, Vector, best_first
 
 MARGIN = 0.01  # By how much a held hit is kept ahead, so that scores descend along the list.
@@ -82,9 +82,9 @@ def _is_exact(entries: Vector, terms: Integers, docs: Integers, shares: Floats, 
 @kernel
 def _is_passed_over(signals: Floats, enough: float) -> bool:
     """Whether this person has turned the first hit down or chosen another, or enough others have."""
-    if min(signals[0, OWN_POOR_RATING], signals[0, RECENT_VISITS]) < 0:
+    if min(signals[0, OWN_RATING], signals[0, RECENT_VISITS]) < 0:
         return True
-    chosen = np.maximum(signals[:, OWN_REPEAT], signals[:, RECENT_VISITS])
+    chosen = signals[:, OWN_REPEAT] + signals[:, OWN_RATING] + signals[:, RECENT_VISITS]
     useful, expected = useful_and_expected(signals, 0)
     return bool(chosen[1:].max() > max(chosen[0], 0.5) or (expected >= enough and useful < expected))
 

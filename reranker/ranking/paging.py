@@ -1,4 +1,4 @@
-"""An order that holds from page to page."""
+"""Keep one order from page to page, so that no hit is repeated or skipped."""
 
 from collections import defaultdict
 from collections.abc import Sequence

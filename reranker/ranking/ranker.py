@@ -17,7 +17,7 @@ from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NO_HISTORY, UserContext
 from reranker.ranking.records import GROUP, TASK, TERM, USER, Read, joined, record_starts
 from reranker.ranking.signals import measure
-from reranker.ranking.signals.user import OWN_POOR_RATING, OWN_REPEAT, OWN_VISITS, RECENT_VISITS
+from reranker.ranking.signals.user import RECENT_VISITS, overrule
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
 from reranker.ranking.thesis import top_task
 from reranker.ranking.vectors import Floats
@@ -78,7 +78,7 @@ class Features:
         context: UserContext = NO_HISTORY,
         records: Sequence[bytes] | None = None,
     ) -> None:
-        """`records` are those of `ranker.keys(ask)`, for a caller that has read them already."""
+        """`records` are those of `ranker.keys(request)`, for a caller that has read them already."""
         records = records or read(ranker.keys(request))
         self.ranker, self.request, self.read, self.context = ranker, request, read, context
         fresh_records, leanings = context.latest(read)
@@ -97,7 +97,7 @@ class Features:
         for hit, leaning in context.leanings(request.query, request.docs, ranker.terms).items():
             self.signals[hit, RECENT_VISITS] = leaning
             if request.docs[hit] in context.newly_rated:  # What training knew of their opinion is out of date.
-                self.signals[hit, [OWN_VISITS, OWN_REPEAT, OWN_POOR_RATING]] = 0, 0, min(leaning, 0)
+                overrule(self.signals, hit, min(leaning, 0.0))
 
     @property
     def task(self) -> str | None:

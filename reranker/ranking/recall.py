@@ -11,7 +11,7 @@ USEFUL_VISITS = 1.5  # Training has already left out what fewer than three peopl
 
 
 def useful_documents(terms: Sequence[str], read: Read) -> list[str]:
-    """Best first. A document's strength is its useful visits, each times the cosine of its query with this one."""
+    """The documents to add for some terms, best first: by their useful visits, each times its query's likeness."""
     strength: dict[str, float] = defaultdict(float)
     covered: Counter[str] = Counter()
     for record in read([USEFUL_DOCS + term for term in terms]) if terms else ():

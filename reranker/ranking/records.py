@@ -61,7 +61,8 @@ class Term(IntEnum):
 
 class User(IntEnum):
     PROFILE = auto()  # term: its weight in the person's fuzzy profile
-    DOCS = auto()  # document: how useful it was, or below 0 if they rated it poorly
+    DOCS = auto()  # document: useful visits
+    RATINGS = auto()  # document: the leaning of their latest rating
     FINDS = auto()  # `find_key` of a document and the query that led to it: useful visits
     SKIPPED = auto()  # document: the visits expected where it was shown to them
     CONTENT = auto()  # term: its weight in what they found useful

@@ -13,6 +13,7 @@ from reranker.ranking.order import rank
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.ranking.recent import Activity, TrainedVisits, UserContext
 from reranker.ranking.records import ABSENT
+from reranker.ranking.signals.user import overrule
 
 
 @cache
@@ -27,6 +28,7 @@ def warm_up() -> None:
     for method in METHODS:
         explain(features, method, rank(features, method))
     ranker.controller.firing(features.signals[0, :3])
+    overrule(features.signals, 0, 0.0)
     exposures(features.entries, features.docs)
     ranker.expert_finder(EVERYONE).experts(features.voters, None, 1)
     ranker.expert_finder(EVERYONE).by_task(features.voters, None, 1)

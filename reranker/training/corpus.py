@@ -22,6 +22,7 @@ from reranker.training.subjects import learn_subjects
 from reranker.training.weights import LEAST_PEOPLE
 
 CONTENT_TERMS, TEXT_TERMS, FILTERED_TERMS = 24, 64, 100  # Of a document's weightiest.
+LARGE = 300_000  # From so many documents, the short vectors stand in for the long ones, to save memory.
 TITLE_LENGTH = 200
 BODY_LENGTH = 5_000  # Characters. What a document is about shows well before its end.
 COMPLETED_PHRASES = 10_000
@@ -76,6 +77,8 @@ class Corpus:
         idf = np.log((len(rows) + 2) / (np.bincount(counts.indices, minlength=len(terms)) + 1))
         weights = refill(counts, (1 + np.log(counts.data)) * idf[counts.indices])
         lengths = np.log1p(counts.sum(axis=1))
+        shared = _shared(weights)
+        content = unit_rows(top_k(shared, CONTENT_TERMS))
         return cls(
             list(docs),
             list(people),
@@ -84,8 +87,8 @@ class Corpus:
             np.where(lengths > 0, lengths - lengths.sum() / max(1, np.count_nonzero(lengths)), 0),
             refill((placed @ titles.matrix(len(terms))).sorted_indices(), 1),
             bloom_filters(top_k(weights, FILTERED_TERMS)),
-            text := unit_rows(top_k(_shared(weights), TEXT_TERMS)),
-            unit_rows(top_k(text, CONTENT_TERMS)),
+            unit_rows(top_k(shared, TEXT_TERMS)) if len(docs) < LARGE else content,
+            content,
             facets_of(metadata, settings.metadata, len(docs)),
             placed @ authors.matrix(len(people)),
             learn_subjects(weights, list(docs), list(terms)),

@@ -23,7 +23,7 @@ from reranker.training.appeal import appeal_by_text, learn_appeal
 from reranker.training.dataset import Dataset
 from reranker.training.packing import Listings, Packed, byte_part, dense_part
 from reranker.training.people import People
-from reranker.training.position import examination
+from reranker.training.position import look_chances
 from reranker.training.profiles import Profiles
 from reranker.training.readings import Readings
 from reranker.training.sparse import (
@@ -72,19 +72,28 @@ class Counts:
         self._in_topics = self._by_doc(self.topic, self.weight * dataset.relevance, self.topic_count)
         self.topic_lengths = row_lengths(self._in_topics.T.tocsr())
         self._readings = Readings.of(dataset)
-        self._taste = learn_taste(self._readings, self.corpus.text)
-        shown = widened(dataset.log.shown, len(self.corpus.docs))
-        self._looks = refill(shown, examination(shown.data, dataset.position_bias))
+        self._looks = look_chances(widened(dataset.log.shown, len(self.corpus.docs)), dataset.position_bias)
         votes = self.useful / max(dataset.mean_relevance, 0.1)
         self._appeal, self._expected = learn_appeal(self._looks, self.visits.doc, self.visits.search, votes)
-        self._people = People(dataset, self._readings, self._taste, self._looks, self._appeal, faded)
+        self._faded = faded
 
-    def records(self) -> Mapping[str, bytes]:
-        """All that scoring reads."""
-        people = self._people.users(self.profiles.user), self._people.groups(), self._people.tasks()
-        return ChainMap(self._docs(), self._terms(), *people, self._topics())  # type: ignore[arg-type]
+    def records(self, with_related: bool = False) -> Mapping[str, bytes]:
+        """All that scoring reads. Taste comes first, so that its large arrays are gone before documents are packed."""
+        taste, docs = learn_taste(self._readings, self.corpus.text), self.corpus.docs
+        people = People(self.dataset, self._readings, taste, self._looks, self._appeal, self._faded)
+        records: list[Mapping[str, bytes]] = [people.users(self.profiles.user), people.groups(), people.tasks()]
+        if with_related:
+            records.append(Listings(RELATED, docs, docs, [related_documents(taste, self._readings, self._lately)]))
+        affinity = people.everyones_affinity()
+        parts = {
+            Doc.NEIGHBOURS: taste.neighbours,
+            Doc.TASTE: dense_part(taste.vectors),
+            Doc.COVISITS: dense_part(taste.covisits),
+        }
+        del taste, people
+        return ChainMap(self._docs(parts, affinity), self._terms(), *records, self._topics())  # type: ignore[arg-type]
 
-    def _docs(self) -> Packed:
+    def _docs(self, parts: dict[Doc, Matrix], affinity: Array) -> Packed:
         corpus, tasks = self.corpus, len(self.dataset.log.tasks)
         query_useful, query_visits, query_expected = self._by_query()
         totals = {
@@ -94,11 +103,11 @@ class Counts:
             Total.APPEAL: np.log(self._appeal),
             Total.TEXT_APPEAL: appeal_by_text(self._appeal, self._expected, corpus.text),
             Total.LATELY: self._lately,
-            Total.FIELDS: self._people.everyones_affinity(),
+            Total.FIELDS: affinity,
         }
         term_counts = np.diff(self.queries.indptr)[query_useful.indices]
         task = np.where(self.visits.task == NO_TASK, -1, self.visits.task)
-        parts = {
+        parts |= {
             Doc.TITLE: corpus.titles,
             Doc.WORDS: byte_part(corpus.words),
             Doc.CONTENT: corpus.content,
@@ -112,9 +121,6 @@ class Counts:
             Doc.QUERY_EXPECTED: query_expected,
             Doc.TASKS: top_k(self._by_doc(task, self.useful, tasks), TOPICS),
             Doc.TOPICS: top_k(self._in_topics, TOPICS),
-            Doc.NEIGHBOURS: self._taste.neighbours,
-            Doc.TASTE: dense_part(self._taste.vectors),
-            Doc.COVISITS: dense_part(self._taste.covisits),
             Doc.SUBJECT: sum_by(np.arange(len(corpus.docs)), corpus.subjects, 1, (len(corpus.docs),) * 2),
             Doc.AUTHORS: corpus.authors,
         }
@@ -153,7 +159,7 @@ class Counts:
         return Packed(TOPIC, [str(topic) for topic in range(self.topic_count)], parts)
 
     def useful_docs(self) -> Listings:
-        """For bringing in what several colleagues found useful and the text match missed."""
+        """For each term, the documents that several people found useful, to add to hits that lack them."""
         trusted, terms = self.dataset.only(self.dataset.trusted), self.corpus.terms
         reading = group_numbers(trusted.visits.source, trusted.visits.doc)
         _, first = np.unique(reading, return_index=True)
@@ -162,10 +168,6 @@ class Counts:
         people = aligned(self._term_docs, (refill(asked, 1).T @ read).tocsr())
         backed = refill(self._term_docs, self._term_docs.data * (people.data >= LEAST_PEOPLE))
         return Listings(USEFUL_DOCS, terms, self.corpus.docs, [top_k(backed, RECALLED)])
-
-    def related(self) -> Listings:
-        docs = self.corpus.docs
-        return Listings(RELATED, docs, docs, [related_documents(self._taste, self._readings, self._lately)])
 
     @cached_property
     def _term_docs(self) -> Matrix:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, diags_array, hstack
 from scipy.stats import rankdata
 
 from reranker.core.settings import FieldKind
@@ -54,23 +54,23 @@ def _ranges(values: Mapping[int, list[Any]], scale: Scale, documents: int) -> Ma
 class Choices:
     """Each visit as a choice of one document among those that its search showed."""
 
-    def __init__(self, facets: Matrix, doc: Array, search: Array, offered: Matrix, otherwise: Array) -> None:
-        """`offered` is search by document, and says how likely each was to be chosen, whatever its facets.
+    def __init__(self, facets: Matrix, doc: Array, search: Array, looks: Matrix, appeal: Array, usual: Array) -> None:
+        """A document is expected to be chosen by its appeal, times the chance in `looks` that a search showed it.
 
-        `otherwise` says the same by document alone, for the visits whose search's list is not known.
+        Where a search's list is not known, it is expected in proportion to `usual`.
         """
-        visit, totals = np.arange(len(doc)), offered.sum(axis=1)[search]
-        self._facets, self._offered = facets, offered
+        visit, totals = np.arange(len(doc)), (looks @ appeal)[search]
+        self._facets, self._looks, self._appealing = facets, looks, diags_array(appeal, format="csr") @ facets
         self._chosen = sum_by(visit, doc, 1, (len(doc), facets.shape[0]))
-        self._searches = sum_by(visit, search, 1 / np.where(totals > 0, totals, np.inf), (len(doc), offered.shape[0]))
-        self._unlisted, self._usual = totals == 0, otherwise @ facets / max(otherwise.sum(), 1e-9)
+        self._searches = sum_by(visit, search, 1 / np.where(totals > 0, totals, np.inf), (len(doc), looks.shape[0]))
+        self._unlisted, self._usual = totals == 0, usual @ facets / max(usual.sum(), 1e-9)
 
     def affinities(self, visits: Matrix, prior: float) -> Matrix:
         """For each row of weights on the visits: log((chosen + prior) / (expected + prior)) of its telling facets."""
 
         def block(rows: Matrix) -> list[Matrix]:
             chosen = (rows @ self._chosen @ self._facets).toarray()
-            expected = (rows @ self._searches @ self._offered @ self._facets).toarray()
+            expected = (rows @ self._searches @ self._looks @ self._appealing).toarray()
             expected += np.outer(rows @ self._unlisted, self._usual)
             ratios = np.log((chosen + prior) / (expected + prior))
             return [top_k(csr_array(ratios * (abs(ratios) > 0.01), dtype=np.float32), KEPT)]

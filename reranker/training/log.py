@@ -82,7 +82,7 @@ class Log:
 
     @classmethod
     def of(cls, parts: Iterable[History], collection: str, now: float) -> "Log":
-        """Only searches that led to a visit are evidence. That leaves out the keystrokes of search as you type."""
+        """Read a history. Only searches that led to a visit are kept, which drops those typed on the way."""
         draft = _Draft(collection)
         for history in parts:
             draft.add(history)

@@ -10,7 +10,7 @@ import numpy as np
 from reranker.core.compiled import kernel
 from reranker.ranking.records import OPENING
 from reranker.ranking.vectors import ENTRY, FILTER_BITS, filter_bits
-from reranker.training.sparse import Array, Matrix, arrays
+from reranker.training.sparse import BLOCK_ROWS, Array, Matrix, arrays
 
 Part = TypeVar("Part", bound=IntEnum)
 
@@ -29,15 +29,18 @@ def byte_part(rows: Array) -> BytePart:
     held = rows.view(np.uint8).any(axis=1)
     entries = rows[held].view(ENTRY)
     offsets = np.concatenate(([0], np.cumsum(held * entries.shape[1])))
-    return BytePart(offsets, entries["key"].ravel(), entries["value"].ravel(), entries.size)
+    return BytePart(offsets, entries.ravel()["key"], entries.ravel()["value"], entries.size)
 
 
 def dense_part(vectors: Array) -> BytePart:
     """Each vector as a scale, and a signed byte for each dimension. See `ranking.vectors`."""
     scales = np.zeros((len(vectors), 1), ENTRY)
-    scales["value"] = abs(vectors).max(axis=1, keepdims=True) / 127
-    steps = np.rint(vectors / np.maximum(scales["value"], 1e-30)).astype(np.int8)
-    return byte_part(np.hstack([scales.view(np.int8), steps]))
+    scales["value"] = np.maximum(vectors.max(axis=1), -vectors.min(axis=1))[:, None] / 127
+    rows = np.hstack([scales.view(np.int8), np.empty(vectors.shape, np.int8)])
+    for first in range(0, len(vectors), BLOCK_ROWS):
+        block = slice(first, first + BLOCK_ROWS)
+        rows[block, ENTRY.itemsize :] = np.rint(vectors[block] / np.maximum(scales["value"][block], 1e-30))
+    return byte_part(rows)
 
 
 def bloom_filters(matrix: Matrix) -> Array:
@@ -57,7 +60,7 @@ def _bloom_filters(offsets: Array, columns: Array) -> Array:
 
 
 class _Records(Mapping[str, bytes]):
-    """A row that is empty in every matrix has no record."""
+    """Records by key, one for each row of some matrices. A row that is empty in all of them has none."""
 
     def __init__(self, prefix: str, names: Sequence[str], matrices: Sequence[Matrix]) -> None:
         sizes = sum(np.diff(matrix.indptr) for matrix in matrices)

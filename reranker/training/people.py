@@ -26,7 +26,7 @@ from reranker.training.sparse import (
     top_k_of_product,
     unit_rows,
 )
-from reranker.training.taste import Taste, unit
+from reranker.training.taste import Taste, to_unit
 from reranker.training.weights import LEAST_PEOPLE
 
 # How many entries a part keeps. A request only looks its hits up in the long ones.
@@ -51,9 +51,8 @@ class People:
         dataset, visits, readings, users = self._dataset, self._visits, self._readings, self._shape[0]
         weight = dataset.own_votes * self._fading
         useful = weight * dataset.usefulness * (readings.leaning > 0)[readings.of_visit]
-        poor = readings.rated & (readings.leaning < 0)
-        docs = sum_by(visits.user, visits.doc, useful, self._shape)
-        docs += sum_by(readings.user[poor], readings.doc[poor], readings.leaning[poor], self._shape)
+        docs, rated = sum_by(visits.user, visits.doc, useful, self._shape), readings.rated
+        ratings = sum_by(readings.user[rated], readings.doc[rated], readings.leaning[rated], self._shape)
         finds = sum_by(visits.user, find_key(visits.doc.astype(np.int64), dataset.query), useful, (users, 2**31))
         tasks = sum_by(visits.user, visits.task, weight, (users, len(dataset.log.tasks)))
         latest = self._leanings(COVISIT_RECENCY)
@@ -61,6 +60,7 @@ class People:
         parts = {
             User.PROFILE: top_k(profiles, SHORT),
             User.DOCS: top_k(docs, LONG),
+            User.RATINGS: top_k(ratings, LONG),
             User.FINDS: top_k(finds, LONG),
             User.SKIPPED: self._skipped(weight),
             User.CONTENT: unit_rows(content, slack=0.25),
@@ -92,7 +92,7 @@ class People:
         parts = {
             Group.DOCS: top_k(refill(useful, useful.data * (readers.data >= LEAST_PEOPLE)), LONG),
             Group.FIELDS: self._choices.affinities(votes, SHARED_PRIOR),
-            Group.TASTE: dense_part(unit(shares(members) @ unit(self._tastes, slack=0.25), slack=0.1)),
+            Group.TASTE: dense_part(to_unit(shares(members) @ to_unit(self._tastes.copy(), slack=0.25), slack=0.1)),
         }
         return Packed(GROUP, list(names), parts)
 
@@ -104,8 +104,8 @@ class People:
 
     def everyones_affinity(self) -> Array:
         """For each document's facets, against what the engine offered."""
-        facets, visits = self._corpus.facets, self._visits
-        choices = Choices(facets, visits.doc, visits.search, self._looks, np.ones(self._shape[1]))
+        facets, visits, even = self._corpus.facets, self._visits, np.ones(self._shape[1], np.float32)
+        choices = Choices(facets, visits.doc, visits.search, self._looks, even, even)
         everyone = self._of(np.zeros(len(visits), int), 1, self._shared)
         affinity: Array = facets @ choices.affinities(everyone, SHARED_PRIOR).toarray()[0]
         return affinity
@@ -126,8 +126,7 @@ class People:
         """Against what everyone would have chosen, so that an affinity is what sets its owner apart."""
         visits, looks = self._visits, self._looks
         popularity = np.bincount(visits.doc, self._dataset.votes * self._useful, self._shape[1])
-        offered = refill(looks, looks.data * self._appeal[looks.indices])
-        return Choices(self._corpus.facets, visits.doc, visits.search, offered, popularity)
+        return Choices(self._corpus.facets, visits.doc, visits.search, looks, self._appeal, popularity)
 
     def _skipped(self, weight: Array) -> Matrix:
         visits, observed = self._visits, self._dataset.log.observed

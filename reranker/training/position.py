@@ -20,8 +20,14 @@ def examination(positions: Array, position_bias: float) -> Array:
     return chance
 
 
+def look_chances(shown: Matrix, position_bias: float) -> Matrix:
+    """Search by document: the chance that it was looked at, given the position at which it was shown."""
+    chances = examination(np.arange(1, LOOKED_AT + 1, dtype=np.float32), position_bias)
+    return csr_array((chances[shown.data - 1], shown.indices, shown.indptr), shown.shape)
+
+
 def learn_position_bias(log: Log, query: Array, discount: Array) -> float:
-    """Estimate it from the same document being shown at different positions for the same query.
+    """Estimate position bias from documents that were shown at different positions for the same query.
 
     Given how often such a pair was opened in all, its worth drops out, and only the positions can explain which of
     its showings were opened. It is never steeper than the fall-off in visits, unless lists get better further down.
@@ -45,7 +51,7 @@ def learn_position_bias(log: Log, query: Array, discount: Array) -> float:
 
 
 def _likeliest(showings: Matrix, openings: Matrix, prior: float, spread: float, most: float) -> float:
-    """The steepness that best explains at which positions each row's openings fell."""
+    """The position bias that best explains at which positions each row's openings fell."""
     by_row, by_position = openings.sum(axis=1), openings.sum(axis=0)
 
     def negative_log_likelihood(position_bias: float) -> float:

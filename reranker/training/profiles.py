@@ -21,7 +21,7 @@ class Profiles:
 
 
 def learn_profiles(dataset: Dataset, controller: Controller) -> Profiles:
-    """Q is the set of queries that led to a visit, in which one person's query counts once."""
+    """Weigh terms by the queries that led to a visit, the thesis's Q. One person's query counts once."""
     visits, corpus = dataset.visits, dataset.corpus
     asking = group_numbers(visits.person, dataset.query)
     _, first = np.unique(asking, return_index=True)

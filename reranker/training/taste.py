@@ -11,13 +11,14 @@ from sklearn.utils.extmath import randomized_svd
 
 from reranker.ranking.signals.user import COVISIT_DIMENSIONS, TASTE_DIMENSIONS
 from reranker.training.readings import Readings
-from reranker.training.sparse import Array, Matrix, sum_by, top_k, unit_rows
+from reranker.training.sparse import BLOCK_ROWS, Array, Matrix, sum_by, top_k, unit_rows
 from reranker.training.weights import LEAST_PEOPLE
 
 NEIGHBOURS = 24
 WINDOW, PER_STEP = 8, 0.8  # Documents are covisited if read within so many steps, and count less for each step.
 LATEST_OWN, LATEST_READINGS = 200, 1_000_000  # Covisits are counted among each person's latest, and everyone's.
 OWN_SHARE = 0.7  # A document's own vector, beside 1 for the mean taste of its readers.
+SAMPLE = 50_000  # Documents enough to find the dimensions from.
 RELATED, RELATED_SOURCES, RELATED_TARGETS = 20, 50_000, 10_000
 LEAST_LIKENESS, DEMAND = 0.3, 0.25
 
@@ -33,11 +34,8 @@ class Taste:
 
 def learn_taste(readings: Readings, text: Matrix) -> Taste:
     covisits = _covisits(readings)
-    return Taste(
-        _taste_vectors(readings, text),
-        unit(covisits @ _axes(covisits, COVISIT_DIMENSIONS, rounds=3), slack=0.01),
-        top_k(covisits, NEIGHBOURS),
-    )
+    latent = covisits @ _axes(covisits, readings.readers, COVISIT_DIMENSIONS, rounds=3)
+    return Taste(_taste_vectors(readings, text), to_unit(latent, slack=0.01), top_k(covisits, NEIGHBOURS))
 
 
 def related_documents(taste: Taste, readings: Readings, demand: Array) -> Matrix:
@@ -51,7 +49,7 @@ def related_documents(taste: Taste, readings: Readings, demand: Array) -> Matrix
     wanted = np.hstack([taste.vectors[targets], taste.covisits[targets] / 2]).T
     bonus, count = (DEMAND * np.log1p(2 * demand[targets])).astype(np.float32), min(RELATED, len(targets))
     related = csr_array((len(demand),) * 2, dtype=np.float32)
-    for docs in np.array_split(sources, len(sources) // 1_000 + 1) if count else ():
+    for docs in np.array_split(sources, len(sources) // 500 + 1) if count else ():
         likeness = np.hstack([taste.vectors[docs], taste.covisits[docs]]) @ wanted
         scores = (likeness + bonus) * (likeness > LEAST_LIKENESS) * (docs[:, None] != targets)
         best = np.argpartition(scores, -count)[:, -count:]
@@ -60,26 +58,34 @@ def related_documents(taste: Taste, readings: Readings, demand: Array) -> Matrix
     return related
 
 
-def unit(vectors: Array, slack: float = 1e-6) -> Array:
-    """Scale rows to unit length. With more slack, a short row stays short."""
-    scaled: Array = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(slack))
-    return scaled
+def to_unit(vectors: Array, slack: float = 1e-6) -> Array:
+    """Scale rows to unit length, in place to save memory. With more slack, a short row stays short."""
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None] + slack
+    return vectors
 
 
 def _taste_vectors(readings: Readings, text: Matrix) -> Array:
     """A truncated SVD of documents described by both their text and their readers, drawn towards those readers."""
-    _, person = np.unique(readings.person, return_inverse=True)
+    person = np.full(len(readings.person), -1)  # Whoever read only one document links it to no other.
+    linking = np.bincount(readings.person)[readings.person] > 1
+    person[linking] = np.unique(readings.person[linking], return_inverse=True)[1]
     read = sum_by(person, readings.doc, readings.vote, (person.max(initial=0) + 1, text.shape[0]))
-    popularity = read.sum(axis=0)
     # Someone who reads everything says less about each document.
     readers = (_scaling((read.sum(axis=1) + 1) ** -0.5) @ read @ _scaling(readings.readers > 1)).T.tocsr()
-    described = _occupied(hstack([unit_rows(readers), text], "csr"))
-    vectors = unit(described @ _axes(_scaling((popularity + 0.3) ** 0.25) @ described, TASTE_DIMENSIONS, rounds=1))
-    known = vectors.any(axis=1)
-    if known.any():  # What all documents have in common is nobody's taste.
-        vectors[known] -= np.average(vectors[known], axis=0, weights=popularity[known] + 0.1)
-    vectors = unit(vectors, slack=1e-3)
-    return unit(OWN_SHARE * vectors + unit(readers @ unit(read @ vectors)), slack=1e-3)
+    popularity, known = read.sum(axis=0), np.diff(readers.indptr) + np.diff(text.indptr) > 0
+
+    described = hstack([unit_rows(readers), text], "csr")
+    axes = _axes(_scaling((popularity + 0.3) ** 0.25) @ described, popularity, TASTE_DIMENSIONS, rounds=1)
+    vectors = to_unit(described @ axes)
+    del described, axes
+    # What all documents have in common is nobody's taste.
+    weights = ((popularity + 0.1) * known).astype(np.float32)
+    np.subtract(vectors, weights @ vectors / max(weights.sum(), 1e-9), out=vectors, where=known[:, None])
+    tastes = to_unit(read @ to_unit(vectors, slack=1e-3))
+    for first in range(0, len(vectors), BLOCK_ROWS):
+        block = slice(first, first + BLOCK_ROWS)
+        vectors[block] = OWN_SHARE * vectors[block] + to_unit(readers[block] @ tastes)
+    return to_unit(vectors, slack=1e-3)
 
 
 def _covisits(readings: Readings) -> Matrix:
@@ -98,19 +104,18 @@ def _covisits(readings: Readings) -> Matrix:
     return (scale @ counts @ scale).tocsr()
 
 
-def _axes(matrix: Matrix, dimensions: int, rounds: int) -> Array:
-    """The leading right singular vectors as columns, filled up with zeros if the matrix is too small."""
-    axes, rows = np.zeros((matrix.shape[1], dimensions), np.float32), matrix[np.diff(matrix.indptr) > 0]
-    if matrix.nnz:
-        held = np.unique(matrix.indices)
-        count = min(dimensions, rows.shape[0], len(held))
-        axes[held, :count] = randomized_svd(rows[:, held], count, n_iter=rounds, random_state=0)[2].T
+def _axes(matrix: Matrix, priority: Array, dimensions: int, rounds: int) -> Array:
+    """The leading right singular vectors as columns, filled up with zeros if the matrix is too small.
+
+    A large matrix is judged by its rows of the highest priority.
+    """
+    axes, rows = np.zeros((matrix.shape[1], dimensions), np.float32), np.flatnonzero(np.diff(matrix.indptr))
+    if len(rows):
+        sample = matrix[np.sort(rows[np.argsort(-priority[rows], kind="stable")[:SAMPLE]])]
+        columns = np.unique(sample.indices)
+        count = min(dimensions, sample.shape[0], len(columns))
+        axes[columns, :count] = randomized_svd(sample[:, columns], count, n_iter=rounds, random_state=0)[2].T
     return axes
-
-
-def _occupied(matrix: Matrix) -> Matrix:
-    """Without its empty columns."""
-    return matrix[:, np.unique(matrix.indices)]
 
 
 def _scaling(factors: Array) -> Matrix:

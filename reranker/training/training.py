@@ -14,7 +14,7 @@ from reranker.core.history import FIRST_PAGE
 from reranker.core.settings import Settings
 from reranker.fuzzy.engine import Controller
 from reranker.fuzzy.induction import learn_rules
-from reranker.fuzzy.rules import TERM_WEIGHT_RULES, RuleBase, load_rules
+from reranker.fuzzy.rules import TERM_WEIGHT_RULES, LearnedRules, RuleBase, load_rules
 from reranker.ranking.blend import ENGINE_BLEND, PRIOR, load_prior
 from reranker.ranking.methods import slope_one_predictions
 from reranker.ranking.model import Model
@@ -32,7 +32,7 @@ from reranker.training.holdout import Case, cases_of, clicks_mismatch_results, f
 from reranker.training.log import Log
 from reranker.training.metadata import learn_metadata
 from reranker.training.position import examination
-from reranker.training.profiles import learn_profiles
+from reranker.training.profiles import Profiles, learn_profiles
 from reranker.training.report import Check, Report
 from reranker.training.sparse import Array
 from reranker.training.utwi import TermRows
@@ -48,7 +48,8 @@ class Trained:
 
 
 def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
-    log, corpus, relevance, discount = dataset.log, dataset.corpus, dataset.relevance, dataset.discount
+    """Fit and check the blend on held-out searches, and then build the records from all the visits."""
+    log, corpus = dataset.log, dataset.corpus
     term_rules = load_rules(settings.term_rules or TERM_WEIGHT_RULES)
     prior = load_prior(settings.prior or PRIOR)
     model = Model(
@@ -62,11 +63,8 @@ def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
         relevance=dataset.relevance_model,
     )
     profiles = learn_profiles(dataset, Controller(term_rules))
-    rows = TermRows.of(dataset, profiles)
-    counted = np.random.default_rng(0).random(len(discount))[rows.visit] < discount[rows.visit]
-    rules = learn_rules(rows.weights[counted], relevance[rows.visit[counted]], model.rules, rows.visit[counted])
+    rules = _thesis_rules(dataset, profiles, model.rules)
     model = replace(model, rules=rules.rule_base)
-    del rows
 
     shards = (
         joblib.delayed(_try_out)(dataset.only(known), cases, model, term_rules, settings.half_life_days)
@@ -84,7 +82,7 @@ def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
     model = replace(model, subjects=subjects, readers=readers)
     # Where the engine's order stands, nothing is added to its hits either.
     recalled = {} if blend is ENGINE_BLEND else counts.useful_docs()
-    records = counts.records(), recalled, counts.related(), learn_clickstream(dataset)
+    records = counts.records(with_related=True), recalled, learn_clickstream(dataset)
     report = Report(
         searches=log.shown.shape[0],
         visits=len(log.visits),
@@ -98,6 +96,13 @@ def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
         check=check,
     )
     return Trained(model, ChainMap(*records, metadata, _trained_visits(log))), report  # type: ignore[arg-type]
+
+
+def _thesis_rules(dataset: Dataset, profiles: Profiles, start: RuleBase) -> LearnedRules:
+    """Controller B's rules. They count rows and take no weights, so a discounted visit is kept by chance."""
+    rows = TermRows.of(dataset, profiles)
+    kept = (np.random.default_rng(0).random(len(dataset.visits)) < dataset.discount)[rows.visit]
+    return learn_rules(rows.weights[kept], dataset.relevance[rows.visit[kept]], start, rows.visit[kept])
 
 
 def _with_totals(model: Model, counts: Counts) -> Model:
@@ -134,6 +139,7 @@ def _best_share(trials: Sequence[tuple[Example, Array, Array]]) -> float:
 
 
 def _trained_visits(log: Log) -> dict[str, bytes]:
+    """For each user, the latest visits that this generation has learned from."""
     visits = log.visits
     order = np.argsort(visits.user, kind="stable")
     bounds = np.searchsorted(visits.user[order], np.arange(len(log.users) + 1))

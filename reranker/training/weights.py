@@ -66,6 +66,6 @@ def anonymous_discount(visits: Visits, discount: Array) -> Array:
 
 
 def fading(times: Array, half_life_days: float) -> Array:
-    """By age at the newest visit, so that an old log still trains."""
+    """What is left of each visit's weight. Age runs from the newest visit, so that an old log still trains."""
     faded: Array = 0.5 ** ((times.max(initial=0) - times) / (half_life_days * DAY))
     return faded

@@ -144,6 +144,17 @@ def test_a_poor_rating_lowers_a_document_before_and_after_training_and_says_so(w
         worker.train()
 
 
+def test_a_persons_own_rating_wins_over_what_they_think_of_its_twins(worker):
+    twins = [{"id": id, "title": "Leave form", "body": "apply here", "type": "form"} for id in IDS[3:]]
+    worker.stores.engine.index([*twins, *({"id": id, "body": "canteen menu", "type": "menu"} for id in IDS[:3])])
+    worker.report(*crowd("d1"), visit(30, rating=10), *(visit(31, doc=id, rating=1) for id in IDS[5:]))
+    for _ in "fresh", "trained":
+        hits = worker.rerank("forms", user="ana", log=False, explain=True)["hits"]
+        own = {hit["_id"]: hit["_rerank_explanation"]["weights"]["user"] for hit in hits}
+        assert own["d4"] > 0 > own["d5"]
+        worker.train()
+
+
 @pytest.mark.parametrize("trained_between", [False, True])
 def test_a_rating_stands_after_a_glance(worker, trained_between):
     worker.report(*crowd("d1"), visit(30, rating=10))

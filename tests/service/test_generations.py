@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from perf.servers import wait_until
-from reranker.core.errors import Conflict, Unavailable
+from reranker.core.errors import Conflict, Unavailable, Unusable
 from reranker.service.models import generations, training
 from tests.worker import IDS, crowd
 
@@ -101,6 +101,15 @@ def test_a_generation_from_a_later_release_is_left_alone(start, monkeypatch):
         worker.service.jobs.refill()
     assert worker.stores.shared.read().generation == id
     assert start().order() == IDS
+
+
+def test_a_generation_whose_records_have_other_parts_is_never_read(worker, monkeypatch):
+    worker.report(*crowd("d2"))
+    id = worker.train().id
+    monkeypatch.setattr(generations, "SCHEMA", generations.SCHEMA + 1)
+    assert generations.manifests(worker.stores) == []
+    with pytest.raises(Unusable):
+        generations.load(worker.stores, id)
 
 
 def test_a_passing_fault_in_the_journal_costs_no_generation(worker, two_generations, monkeypatch):

@@ -1,9 +1,9 @@
 """Nobody steers other people's results alone, and sites that know little about their people still learn."""
 
 import pytest
-from reranker.service.dataset.importing import import_events
 
 from reranker.core.events import Consent, Search, Visit
+from reranker.service.feedback.importing import import_events
 from reranker.training import parts
 from reranker.training.log import Log
 from tests.service.test_experts import PAGES, documents, read

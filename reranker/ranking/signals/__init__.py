@@ -8,7 +8,7 @@ from reranker.ranking.signals.document import measure_queries, measure_totals
 from reranker.ranking.signals.registry import SIGNALS, WEIGHTS
 from reranker.ranking.signals.task import measure_task
 from reranker.ranking.signals.text import measure_engine, measure_top_hits, measure_words
-from reranker.ranking.signals.user import measure_groups, measure_history, measure_taste
+from reranker.ranking.signals.user import measure_groups, measure_history, measure_ratings, measure_taste
 from reranker.ranking.tasks import NOT_GIVEN, likeliest_task
 from reranker.ranking.vectors import Floats, Integers, Table, Vector, add, new_table
 
@@ -52,6 +52,7 @@ def measure(
     measure_history(entries, docs, repeats, signals)
     measure_taste(entries, docs, starts[first_fresh:], leanings, signals)
     measure_groups(entries, groups, docs, len(leanings), signals)
+    measure_ratings(entries, docs, signals)
     measure_task(entries, starts[1], terms, docs, task, certainty, signals)
     return terms, docs, shares, tiers, signals, task
 

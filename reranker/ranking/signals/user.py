@@ -29,7 +29,7 @@ _LIKE_YOURS, _READ_TOGETHER = "It is like what you read", "People read it along 
 # On some sites people come back to what they found, and on others never.
 OWN_VISITS = declare("own_visits", "user", slope=0.3, leeway=2.5, least=EITHER_WAY, raises=_HELPED)
 OWN_REPEAT = declare("own_repeat", "user", slope=0.3, leeway=5, least=EITHER_WAY, raises=_HELPED)
-OWN_POOR_RATING = declare("own_poor_rating", "user", slope=4, leeway=0, lowers=_DISAPPOINTED)
+OWN_RATING = declare("own_rating", "user", slope=4, leeway=0, raises=_HELPED, lowers=_DISAPPOINTED)
 OWN_SKIPS = declare("own_skips", "user", slope=0, leeway=5.5, lowers="You have passed it over before")
 LIKE_OWN_READING = declare("like_own_reading", "user", slope=0, leeway=5.5, raises=_LIKE_YOURS)
 OWN_TASTE = declare("own_taste", "user", slope=1, leeway=3, raises=_LIKE_YOURS, lowers="It is unlike what you prefer")
@@ -49,7 +49,10 @@ GROUP_FIELDS = declare("group_fields", "user", slope=0.4, leeway=1.5, raises="Yo
 # `Features` fills these in from what the person has just done or has asked for. Past searches have neither.
 RECENT_VISITS = declare("recent_visits", "user", slope=4, leeway=0, raises=_HELPED, lowers=_DISAPPOINTED)
 SAVED_PROFILE = declare("saved_profile", "user", slope=2, leeway=0, raises="It fits your saved profile")
+_LIKENESS = LIKE_OWN_READING, OWN_TASTE, OWN_COVISITS, OWN_NEIGHBOURS, OWN_FIELDS
+_GUESSES = *_LIKENESS, GROUP_VISITS, GROUP_TASTE, GROUP_FIELDS
 
+OTHER_QUERY = 0.3  # What a good rating counts for when it came from a quite different query.
 TASTE_DIMENSIONS, COVISIT_DIMENSIONS = 128, 48
 # A document counts by (1 + the documents read since) to the minus this. Taste lasts, and the matter in hand does not.
 TASTE_RECENCY, COVISIT_RECENCY = 0.25, 1.0
@@ -69,7 +72,6 @@ def measure_history(entries: Vector, docs: Integers, repeats: Floats, signals: F
         useful = value_in(own, number(entries, doc))
         signals[hit, OWN_VISITS] = volume(useful)
         signals[hit, OWN_REPEAT] = repeats[hit]
-        signals[hit, OWN_POOR_RATING] = min(useful, 0.0)
         signals[hit, OWN_SKIPS] = 0.0 if useful else -min(value_in(skipped, number(entries, doc)), 1.0)
         signals[hit, LIKE_OWN_READING] = cosines[hit]
         signals[hit, OWN_FIELDS] = dot(fields, part(entries, doc, Doc.FIELDS))
@@ -115,6 +117,27 @@ def measure_groups(entries: Vector, groups: Integers, docs: Integers, fresh_coun
             signals[hit, GROUP_VISITS] += share * volume(value_in(visits, number(entries, doc)))
             signals[hit, GROUP_TASTE] += dense_dot(taste, part(entries, doc, Doc.TASTE))
             signals[hit, GROUP_FIELDS] += share * dot(fields, part(entries, doc, Doc.FIELDS))
+
+
+@kernel
+def measure_ratings(entries: Vector, docs: Integers, signals: Floats) -> None:
+    """The person's own ratings. This comes last, since a rating overrules the other signals."""
+    ratings = part(entries, USER_AT, User.RATINGS)
+    for hit in range(len(docs) if len(ratings) else 0):
+        leaning = value_in(ratings, number(entries, docs[hit]))
+        if leaning:
+            share = OTHER_QUERY + (1 - OTHER_QUERY) * signals[hit, OWN_REPEAT] if leaning > 0 else 1.0
+            overrule(signals, hit, share * leaning)
+
+
+@kernel
+def overrule(signals: Floats, hit: int, rating: float) -> None:
+    """Put a rating in the place of the person's other history with a hit, and drop the guesses that disagree."""
+    signals[hit, OWN_RATING] = rating
+    signals[hit, OWN_VISITS] = signals[hit, OWN_REPEAT] = signals[hit, OWN_SKIPS] = 0
+    for guess in _GUESSES:
+        if (signals[hit, guess] < 0) != (rating < 0):
+            signals[hit, guess] = 0
 
 
 @kernel
