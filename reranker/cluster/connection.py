@@ -18,6 +18,7 @@ from reranker.cluster.failover import Failover
 from reranker.cluster.node import Content
 from reranker.core.errors import RerankerError, Unavailable
 from reranker.core.settings import Settings
+from reranker.core.waiting import about_to_wait
 
 CHUNK_BYTES = 1 << 16
 JSON = {"accept": "application/json", "content-type": "application/json"}
@@ -99,6 +100,7 @@ class Connection:
         timeout: float | None = None,
     ) -> Reply:
         """Bytes in and out, whatever the status. `target` is a quoted path and query. A gzip reply is inflated."""
+        about_to_wait()
         return self._failover.request(method, target, body, headers, timeout, _read)
 
     def stream(

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from reranker.core.documents import Hit, document_key, split_key
 from reranker.core.errors import RerankerError
 from reranker.core.settings import Settings
+from reranker.core.waiting import about_to_wait
 from reranker.engines.fields import stable_id
 from reranker.engines.naming import Aliases, Naming, Register
 
@@ -76,6 +77,7 @@ class Collections:
 
     def refresh(self, meeting: Collection[str | None] = ()) -> None:
         """Read the aliases and the register again. If they cannot be read, those last seen stand."""
+        about_to_wait()
         asked_at = time.monotonic()
         with self._reading:
             if self._read_at > asked_at and (self._failing or not meeting):

@@ -6,6 +6,7 @@ for as long as its sender likes. Here a request takes a thread only once its bod
 
 import asyncio
 import sys
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from io import BufferedReader, BytesIO, RawIOBase
@@ -15,6 +16,8 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeout
 
+from reranker.core.waiting import WouldWait, on_event_loop
+
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
@@ -23,6 +26,8 @@ BLOCK_BYTES = 1 << 20  # A body up to this size is awaited whole. A longer one i
 BLOCK_SECONDS = 15.0
 THREADS = 128  # Most only wait for the cluster. They start as they are needed.
 STREAMING_THREADS = 32  # Kept apart, so that slow uploads hold up no search.
+INLINE_BYTES = 64 << 10
+INLINE_WAIT, THREADED_SECONDS = 0.002, 1.0
 
 
 class Reply(NamedTuple):
@@ -32,11 +37,12 @@ class Reply(NamedTuple):
 
 
 class Bridge:
-    """An ASGI application that runs a WSGI one on threads."""
+    """An ASGI application that runs a WSGI one, on threads wherever it may have to wait."""
 
     def __init__(self, app: WSGIApplication) -> None:
         self._app = app
         self._threads, self._streaming = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(STREAMING_THREADS)
+        self._usual_wait = self._threaded_until = 0.0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         loop, environ, body = asyncio.get_running_loop(), _environ(scope), Body(receive)
@@ -44,7 +50,9 @@ class Bridge:
             await body.receive_block()
         environ["wsgi.input"] = BytesIO(body.block) if body.is_whole else BufferedReader(body)
         threads = self._threads if body.is_whole or body.failure else self._streaming
-        reply = await loop.run_in_executor(threads, self._call, environ)
+        is_short_rerank = environ["PATH_INFO"] == "/_rerank" and body.is_whole and len(body.block) <= INLINE_BYTES
+        reply = self._call_inline(environ | {"wsgi.input": BytesIO(body.block)}) if is_short_rerank else None
+        reply = reply or await loop.run_in_executor(threads, self._call, environ)
         await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
         if isinstance(reply.body, list):
             return await send({"type": "http.response.body", "body": b"".join(reply.body)})
@@ -55,6 +63,27 @@ class Bridge:
             return await send({"type": "http.response.body", "body": b""})
         finally:
             getattr(reply.body, "close", bool)()
+
+    def _call_inline(self, environ: WSGIEnvironment) -> Reply | None:
+        """Answer on the event loop itself, or return None if the request needs a thread.
+
+        A rerank needs the processor and little else, and passing it to a thread would add a third to its cost. It
+        gets one if it has to ask the cluster, and for a while after reranks have had to wait, as for a slow Redis.
+        """
+        began, worked = time.monotonic(), time.thread_time()
+        if began < self._threaded_until:
+            return None
+        outer = on_event_loop.set(True)
+        try:
+            return self._call(environ)
+        except WouldWait:
+            return None
+        finally:
+            on_event_loop.reset(outer)
+            waited = (ended := time.monotonic()) - began - (time.thread_time() - worked)
+            self._usual_wait += (waited - self._usual_wait) / 10
+            if self._usual_wait > INLINE_WAIT:
+                self._threaded_until, self._usual_wait = ended + THREADED_SECONDS, 0.0
 
     def _call(self, environ: WSGIEnvironment) -> Reply:
         started: list[Any] = []
