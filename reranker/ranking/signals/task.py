@@ -8,7 +8,8 @@ from reranker.ranking.thesis import utwi_weights
 from reranker.ranking.vectors import Floats, Integers, Vector, dot, table_of, value_in, volume
 
 UTWI = declare("utwi", "task", slope=0.1, leeway=1.5, raises="Searches with your words have led people to it")
-TASK_VISITS = declare("task_visits", "task", slope=0.1, leeway=0.4, raises="People chose it for this task")
+# A task always counts for something, however short the log.
+TASK_VISITS = declare("task_visits", "task", slope=0.1, leeway=0.4, least=0.1, raises="People chose it for this task")
 TASK_FIELDS = declare(
     "task_fields",
     "task",
