@@ -6,7 +6,7 @@ import time
 import pytest
 
 from reranker.core.history import History
-from tests.worker import reading
+from tests.worker import IDS, crowd, reading
 
 KEYS = {"api_key": ("api", "older-api"), "admin_key": ("admin",), "signon_key": ("signon",)}
 API, ADMIN = {"X-Reranker-Key": "api"}, {"X-Reranker-Key": "admin"}
@@ -179,3 +179,25 @@ def test_other_origins_and_other_paths_are_not_shared(keyed):
         for method in "OPTIONS", "POST":
             reply = keyed.client.open(path, method=method, headers={"Origin": origin})
             assert "Access-Control-Allow-Origin" not in reply.headers
+
+
+def test_an_explanation_itemises_a_history_only_for_those_who_may_read_it(start):
+    worker = start(api_key=("api",), admin_key=("admin",), signon_key=("signon",))
+    worker.stores.engine.index({"id": id, "title": "Parental leave"} for id in IDS)
+    api, admin = {"X-Reranker-Key": "api"}, {"X-Reranker-Key": "admin"}
+    worker.call("POST", "/_rerank/events", [*crowd("d2"), *reading("ana", "d4")], headers=api)
+    worker.train()
+    worker.call("POST", "/_rerank/events", reading("ana", "d5", minutes=9), headers=api)
+
+    def personal(route, headers, **members):
+        asked = {"query": "parental leave", "user": "ana", "explain": True} | members
+        explanations = [
+            hit["_rerank_explanation"] for hit in worker.call("POST", route, asked, headers=headers)["hits"]
+        ]
+        return {part["signal"] for each in explanations for part in each["signals"] if part["weight"] == "user"}
+
+    hits, bearer = [{"_id": id} for id in IDS], worker.call("POST", "/_rerank/tokens", {"user": "ana"}, headers=api)
+    assert personal("/_rerank", api, hits=hits) == personal("/_rerank/search", api) == {"personal"}
+    assert personal("/_rerank/search", {"X-Reranker-Token": bearer["token"]}) == {"personal"}
+    for headers in admin, {"X-Reranker-Key": "signon", "X-Forwarded-User": "ana"}:
+        assert personal("/_rerank/search", headers) >= {"own_visits", "recent_visits"}
