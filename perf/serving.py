@@ -133,9 +133,9 @@ def compare(
         variants = {name: running.enter_context(variant(name, bench)) for name in VARIANTS}
         race("100 hits, one worker", list(variants.values()), rounds, requests, connections)
     targets = []
-    for name, limit in ("embedded", 3), ("redis", 2):
+    for name in CACHES:
         ours = variants[name]
-        targets.append(throughput(f"100 hits, {CACHES[name]}, over the yardstick", ours, variants["yardstick"], limit))
+        targets.append(throughput(f"100 hits, {CACHES[name]}, over the yardstick", ours, variants["yardstick"], 3))
         targets[-1].basis += f"; {ours.times(variants['empty']):.0%} of the empty route"
     return targets
 

@@ -103,7 +103,7 @@ class Dataset:
 
     @property
     def mean_relevance(self) -> float:
-        return float(np.average(self.relevance, weights=self.discount)) if len(self.visits) else 0.5
+        return float(np.average(self.relevance, weights=self.query_votes)) if len(self.visits) else 0.5
 
 
 def _standing_ratings(visits: Visits) -> Array:

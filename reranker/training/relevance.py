@@ -20,7 +20,7 @@ PRIOR = RelevanceModel()
 def learn_relevance(visits: Visits, weights: Array) -> tuple[RelevanceModel, Array, RelevanceReport]:
     """The model, each visit's relevance (its rating where it has one), and how well the model does."""
     rated = np.flatnonzero(~np.isnan(visits.rating))
-    if len(rated) < MIN_RATINGS:
+    if _capped(visits.source[rated], np.ones(len(rated))).sum() < MIN_RATINGS:
         model, predicted, report = PRIOR, PRIOR.predict(visits.levels), RelevanceReport(len(rated))
     else:
         sample, weights = visits[rated], weights[rated]
@@ -37,8 +37,18 @@ def learn_relevance(visits: Visits, weights: Array) -> tuple[RelevanceModel, Arr
     return model, np.where(np.isnan(visits.rating), predicted, visits.rating), report
 
 
+def _capped(source: Array, weights: Array) -> Array:
+    """The model is everyone's, so no rater outweighs both the prior and the third busiest."""
+    _, rater = np.unique(source, return_inverse=True)
+    totals = np.bincount(rater, weights)
+    cap = max(PRIOR_VISITS, np.sort(np.append(totals, [0, 0, 0]))[-3])
+    capped: Array = weights * np.minimum(1, cap / totals[rater])
+    return capped
+
+
 def _regress(rated: Visits, weights: Array) -> tuple[RelevanceModel, list[int]]:
     """A ridge regression towards the prior. A signal too rarely seen to be tested keeps its prior effect."""
+    weights = _capped(rated.source, weights)
     effects, usual, kept = np.array(PRIOR.effects), np.array(PRIOR.usual), []
     for signal, levels in enumerate(rated.levels.T):
         seen = ~np.isnan(levels)

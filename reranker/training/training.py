@@ -101,7 +101,7 @@ def train(dataset: Dataset, settings: Settings) -> tuple[Trained, Report]:
 def _thesis_rules(dataset: Dataset, profiles: Profiles, start: RuleBase) -> LearnedRules:
     """Controller B's rules. They count rows and take no weights, so a discounted visit is kept by chance."""
     rows = TermRows.of(dataset, profiles)
-    kept = (np.random.default_rng(0).random(len(dataset.visits)) < dataset.discount)[rows.visit]
+    kept = (np.random.default_rng(0).random(len(dataset.visits)) < dataset.query_votes)[rows.visit]
     return learn_rules(rows.weights[kept], dataset.relevance[rows.visit[kept]], start, rows.visit[kept])
 
 

@@ -88,9 +88,9 @@ def test_a_serving_host_follows_a_sentinel_failover(tmp_path):
 
 
 def test_a_host_that_shares_the_cache_but_not_the_journal_is_refused(fleet, tmp_path):
-    visit(fleet.hosts[0], "cy", "d5", "parking")
+    visit(fleet.hosts[0], "cy", "d3", "parking")
     stranger = Installation(tmp_path, redis_url=fleet.operator.environment["RERANKER_REDIS_URL"], **STEADY)
     reason = refusal(stranger, "serve", "--port", servers.free_port())
     assert "another journal" in reason
     assert "RERANKER_JOURNAL=cluster" in reason
-    assert first(fleet.hosts[1], "parking", user="cy") == "d5"
+    assert first(fleet.hosts[1], "parking", user="cy") == "d3"

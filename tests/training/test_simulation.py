@@ -143,6 +143,17 @@ def test_one_source_or_query_decides_neither_the_fit_nor_the_check(honest, sourc
         assert set(after.order(query, world.hits[query])[:2]) <= set(before.order(query, world.hits[query])[:3])
 
 
+@pytest.mark.parametrize("user", [None, "max"])
+def test_a_flood_of_poor_ratings_hardly_moves_what_other_visits_are_worth(honest, user):
+    world, events, before = honest
+    hits, flood = [f"junk{place}" for place in range(10)], []
+    for _ in range(400):
+        visit = {"type": "visit", "doc": hits[-1], "rating": 1}
+        flood += world.log(QUERIES[0], hits, [visit], hits=hits, user=user)
+    after = Learned(events + flood)
+    assert after.trained.model.mean_relevance == pytest.approx(before.trained.model.mean_relevance, abs=0.05)
+
+
 def test_a_few_visits_are_published_under_the_prior():
     world = World(0)
     events = [e for query in QUERIES for e in world.log(query, world.hits[query], world.visits(world.hits[query]))]
