@@ -52,7 +52,7 @@ def related_documents(taste: Taste, readings: Readings, demand: Array) -> Matrix
     for docs in np.array_split(sources, len(sources) // 500 + 1) if count else ():
         likeness = np.hstack([taste.vectors[docs], taste.covisits[docs]]) @ wanted
         scores = (likeness + bonus) * (likeness > LEAST_LIKENESS) * (docs[:, None] != targets)
-        best = np.argpartition(scores, -count)[:, -count:]
+        best = np.argpartition(-scores, count - 1)[:, :count]  # From the other end, the many zeros slow it tenfold.
         amounts = np.take_along_axis(scores, best, axis=1).ravel()
         related += sum_by(docs.repeat(count), targets[best].ravel(), amounts, related.shape)
     return related
