@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import wraps
 from itertools import chain, islice
 from pathlib import Path
@@ -25,6 +24,7 @@ from reranker.cli.common import (
     with_stores,
 )
 from reranker.core.errors import InvalidInput
+from reranker.core.garbage import no_garbage_collection
 
 if TYPE_CHECKING:
     from reranker.core.documents import Document
@@ -56,16 +56,6 @@ def with_read_options(command: Command) -> Command:
     for name, details in reversed(READING_FLAGS.items()):
         flagged = click.option(f"--{name}", **details)(flagged)
     return flagged
-
-
-@contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """Events hold no cycles, and searching a batch of them for some would double the time of an import."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes: Notes | None = None) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from reranker.ranking.tasks import NO_TASK
 from reranker.training.dataset import Dataset
 from reranker.training.position import examination
 from reranker.training.sparse import Array, group_numbers, sum_by
-from reranker.training.weights import DAY, fading
+from reranker.training.weights import DAY, capped, fading
 
 ENOUGH = 80  # To judge anything by. One person's repeats count once.
 MOST_CASES = 4_000
@@ -137,11 +137,7 @@ def _capped(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> 
     weights: Array = np.array(votes) + 1e-9
     identified = dataset.visits.identified[visits]
     for source in dataset.visits.person[visits], dataset.query[visits]:
-        _, source = np.unique(source, return_inverse=True)
-        totals = np.bincount(source, weights)
-        third_largest = np.sort(np.append(totals, [0, 0, 0]))[-3]
-        cap = max(LEAST_CAP, min(third_largest, MOST_SHARE * totals.sum()))
-        weights = weights * np.minimum(1, cap / totals[source])
+        weights = capped(source, weights, LEAST_CAP, MOST_SHARE)
     known, unknown = weights[identified].sum(), weights[~identified].sum()
     if known >= ENOUGH / 2 and unknown > UNIDENTIFIED_SHARE * known:
         weights[~identified] *= UNIDENTIFIED_SHARE * known / unknown

@@ -8,6 +8,7 @@ from reranker.ranking.relevance import RelevanceModel
 from reranker.training.log import Visits
 from reranker.training.report import RelevanceReport
 from reranker.training.sparse import Array
+from reranker.training.weights import capped
 
 MIN_RATINGS = 30
 SIGNIFICANCE = 0.05
@@ -20,7 +21,7 @@ PRIOR = RelevanceModel()
 def learn_relevance(visits: Visits, weights: Array) -> tuple[RelevanceModel, Array, RelevanceReport]:
     """The model, each visit's relevance (its rating where it has one), and how well the model does."""
     rated = np.flatnonzero(~np.isnan(visits.rating))
-    if _capped(visits.source[rated], np.ones(len(rated))).sum() < MIN_RATINGS:
+    if capped(visits.source[rated], np.ones(len(rated)), PRIOR_VISITS).sum() < MIN_RATINGS:
         model, predicted, report = PRIOR, PRIOR.predict(visits.levels), RelevanceReport(len(rated))
     else:
         sample, weights = visits[rated], weights[rated]
@@ -37,18 +38,9 @@ def learn_relevance(visits: Visits, weights: Array) -> tuple[RelevanceModel, Arr
     return model, np.where(np.isnan(visits.rating), predicted, visits.rating), report
 
 
-def _capped(source: Array, weights: Array) -> Array:
-    """The model is everyone's, so no rater outweighs both the prior and the third busiest."""
-    _, rater = np.unique(source, return_inverse=True)
-    totals = np.bincount(rater, weights)
-    cap = max(PRIOR_VISITS, np.sort(np.append(totals, [0, 0, 0]))[-3])
-    capped: Array = weights * np.minimum(1, cap / totals[rater])
-    return capped
-
-
 def _regress(rated: Visits, weights: Array) -> tuple[RelevanceModel, list[int]]:
     """A ridge regression towards the prior. A signal too rarely seen to be tested keeps its prior effect."""
-    weights = _capped(rated.source, weights)
+    weights = capped(rated.source, weights, PRIOR_VISITS)  # The model is everyone's, so no one rater decides it.
     effects, usual, kept = np.array(PRIOR.effects), np.array(PRIOR.usual), []
     for signal, levels in enumerate(rated.levels.T):
         seen = ~np.isnan(levels)

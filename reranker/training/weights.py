@@ -65,6 +65,16 @@ def anonymous_discount(visits: Visits, discount: Array) -> Array:
     return np.where(visits.identified, discount, discount / np.maximum(votes, 1) ** 0.5)
 
 
+def capped(source: Array, weights: Array, least: float, most_share: float = 1.0) -> Array:
+    """Scale down each source that outweighs the third heaviest, or `most_share` of all, but never below `least`."""
+    _, source = np.unique(source, return_inverse=True)
+    totals = np.bincount(source, weights)
+    third_largest = np.sort(np.append(totals, [0, 0, 0]))[-3]
+    cap = max(least, min(third_largest, most_share * totals.sum()))
+    scaled: Array = weights * np.minimum(1, cap / totals[source])
+    return scaled
+
+
 def fading(times: Array, half_life_days: float) -> Array:
     """What is left of each visit's weight. Age runs from the newest visit, so that an old log still trains."""
     faded: Array = 0.5 ** ((times.max(initial=0) - times) / (half_life_days * DAY))

@@ -1,6 +1,5 @@
 """Read the journal and the documents, train, and publish."""
 
-import gc
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ import joblib
 import msgspec
 
 from reranker.core.documents import Document, split_key
+from reranker.core.garbage import no_garbage_collection
 from reranker.core.history import History
 from reranker.core.settings import Settings
 from reranker.ranking.knowledge import values_of
@@ -46,7 +46,7 @@ def _train_once(stores: Stores, repair: bool, insist: bool) -> Manifest | None:
     stores.engine.catalogue.refresh()
     policy, rollback = stores.shared.policy(state), state.rollback if repair else None
     events = stores.journal.events(until=rollback.newest_visit + timedelta(milliseconds=1) if rollback else None)
-    with _without_collection():
+    with no_garbage_collection():
         log = Log.of(learnable(Parts(trimmed(events)), policy), settings.index, started.timestamp())
     if not len(log.visits) or (rollback and len(log.visits) > LATE_REPORTS * rollback.visits):
         generations.withdraw(stores, state)
@@ -81,16 +81,6 @@ def documents_of(stores: Stores, policy: Policy) -> Documents:
                 yield key, document | {"author": authors}
 
     return documents
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Millions of new lists would set off the cycle collector again and again, and events hold no cycles."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 @contextmanager
