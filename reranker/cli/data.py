@@ -5,24 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import wraps
-from itertools import chain, islice
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar, cast
 
 import click
 
-from reranker.cli.common import (
-    FILE,
-    Command,
-    as_name,
-    json_flag,
-    print_json,
-    printable,
-    progress,
-    with_settings,
-    with_stores,
-)
+from reranker.cli import common
+from reranker.cli.common import FILE, Command, json_flag, print_json, printable, progress, with_settings, with_stores
 from reranker.core.errors import InvalidInput
 from reranker.core.garbage import no_garbage_collection
 
@@ -45,6 +35,8 @@ READING_FLAGS: dict[str, dict[str, Any]] = {
 
 
 def with_read_options(command: Command) -> Command:
+    """Add the reading flags, and pass them as one `ReadOptions` after the command's first argument."""
+
     @wraps(command)
     def run(*given: Any, **arguments: Any) -> None:
         from reranker.formats import ReadOptions
@@ -58,18 +50,15 @@ def with_read_options(command: Command) -> Command:
     return flagged
 
 
-def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes: Notes | None = None) -> Iterator[Row]:
-    """The rows of each file in turn. One that holds nothing at all is probably the wrong file."""
-
-    def rows(file: Path) -> Iterator[Row]:
-        left_out = notes and notes.left_out.total()
-        found = read(file)
-        first = list(islice(found, 1))
-        if not first and left_out == (notes and notes.left_out.total()):
+def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes: Notes) -> Iterator[Row]:
+    """Read each file in turn. One that holds nothing at all is refused, as it is probably the wrong file."""
+    for file in files:
+        left_out, rows = notes.left_out.total(), read(file)
+        if (first := next(rows, None)) is not None:
+            yield first
+            yield from rows
+        elif notes.left_out.total() == left_out:
             raise InvalidInput(f"There is nothing to read in {file}.")
-        return chain(first, found)
-
-    return chain.from_iterable(map(rows, files))
 
 
 @click.command()
@@ -79,21 +68,19 @@ def rows_of(files: Sequence[Path], read: Callable[[Path], Iterator[Row]], notes:
 @with_read_options
 def index(stores: Stores, options: ReadOptions, files: Sequence[Path], as_json: bool) -> None:
     """Add documents to the engine, or replace them."""
-    from reranker.formats import read_documents
+    from reranker.formats import Notes, read_documents
 
-    settings = stores.settings
+    settings, notes = stores.settings, Notes()
+    body_field = settings.fields("body", settings.index.__eq__)[0]
 
-    def documents() -> Iterator[Document]:
-        return rows_of(
-            files,
-            lambda file: read_documents(
-                file, options, settings.metadata, settings.fields("body", settings.index.__eq__)[0]
-            ),
-        )
+    def documents(notes: Notes) -> Iterator[Document]:
+        return rows_of(files, lambda file: read_documents(file, options, settings.metadata, body_field, notes), notes)
 
     if settings.cluster_url:  # A cluster has no transactions, so every file is checked first.
-        deque(documents(), maxlen=0)
-    count = stores.engine.index(documents())
+        deque(documents(Notes()), maxlen=0)
+    count = stores.engine.index(documents(notes))
+    for line in notes.describe_left_out():
+        progress(printable(line))
     print_json({"indexed": count}) if as_json else click.echo(f"Indexed {count:,} documents.")
 
 
@@ -124,22 +111,21 @@ def import_(
 
     if ubi_indices == bool(files):
         raise click.UsageError("Give either files or --ubi-indices.")
-    options, summary = (
-        replace(options, id_fields=[object_id_field] if object_id_field else settings.fields("id")),
-        ImportSummary(),
-    )
+    options = replace(options, id_fields=[object_id_field] if object_id_field else settings.fields("id"))
+    summary, new = ImportSummary(), 0
     if files:
         events = rows_of(files, lambda file: read_events(file, options, summary.notes), summary.notes)
     elif settings.cluster_url:
+        from es_setup.roles import UBI_INDICES
         from reranker.cluster.connection import Connection
+        from reranker.cluster.results import scan
 
-        events = read_ubi_indices(Connection(settings).client, options=options, notes=summary.notes)
+        events = read_ubi_indices(partial(scan, Connection(settings), body={}), UBI_INDICES, options, summary.notes)
     else:
         raise InvalidInput("--ubi-indices reads from a cluster: set RERANKER_CLUSTER_URL.")
     events = summary.count(events, progress)
     if dry_run:
         deque(events, maxlen=0)
-        new = 0
     else:
         with closing(Stores(settings)) as stores, no_garbage_collection():
             _, new = import_events(stores, events)
@@ -155,6 +141,7 @@ def import_(
 @click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, allow_dash=True), default="-")
 @with_stores
+@no_garbage_collection()
 def export(stores: Stores, format: Any, output: str) -> None:
     """Write out the whole journal, each search and visit once, in a form that `import` reads."""
     import gzip
@@ -176,7 +163,7 @@ def export(stores: Stores, format: Any, output: str) -> None:
 
 
 @click.command()
-@click.argument("user", type=as_name)
+@click.argument("user", type=common.as_name)
 @json_flag
 @with_stores
 def forget(stores: Stores, user: str, as_json: bool) -> None:

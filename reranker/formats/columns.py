@@ -1,7 +1,8 @@
-"""What the columns of a log of events mean. JSON's members count as columns."""
+"""What the column names and action names of other people's logs mean. JSON's members count as columns."""
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 from reranker.core.events import VISIT_SIGNALS, Event, Search, Visit
 from reranker.formats.fields import FIELDS
@@ -51,12 +52,18 @@ _HINTS = {
 # `group` or `clients` is too common a column to be taken for a slip.
 _NOT_MISSPELT = {"groups", "client", "arm", "arm_share", "self_reported"}
 
+# Any word of an action's name counts, as in result_click or addToCart.
+_VISIT_WORDS = {"click", "clicked", "clickthrough", "open", "view", "watch", "read", "cart", "purchase", "dwell"}
+_FLAG_WORDS = {"bookmark": "bookmarked", "save": "saved", "download": "saved", "print": "printed"}
+_NON_VISIT_WORDS = {"hover", "remove", "impression", "impressions", "shown", "skip", "hide", "dislike", "dismiss"}
+
 
 def log_columns(names: Names, matched: Keys, has_clock: bool) -> Keys:
-    """The columns of a click log. If it holds totals they include `count`."""
+    """Choose the column for each field of a click log. The result has a `count` only if the log holds totals."""
     keys = {field: key for field, key in matched.items() if field not in ("arm", "arm_share", "count")}
 
     def adopt(field: str, *others: str) -> None:
+        """Let the first of the other columns stand for a field that has none."""
         if names.unsettled([field], keys) and (other := next((name for name in others if name in keys), None)):
             keys[field] = keys.pop(other)
 
@@ -79,7 +86,7 @@ def log_columns(names: Names, matched: Keys, has_clock: bool) -> Keys:
 
 
 def _count_column(names: Names, keys: Keys, has_clock: bool) -> str | None:
-    """`clicks` is a signal of one visit, but it is also what analytics tools call a total of visits."""
+    """Find the column that totals visits, if any. Analytics tools call it `clicks`, which is also a signal of ours."""
     if not names.unsettled(["count"], ()):
         return keys.get("count")
     field = next((field for field in ("count", "clicks", "views") if field in keys and not names.is_given(field)), None)
@@ -96,7 +103,7 @@ def _count_column(names: Names, keys: Keys, has_clock: bool) -> str | None:
 
 
 def check_columns(names: Names, shape: Collection[str], keys: Keys, kind: type[Event], is_foreign: bool) -> None:
-    """Refuse names that would lose data. In someone else's log, an unknown column may be a field that we lack."""
+    """Refuse columns that would lose data: a misspelt one, or in a foreign log one that hints at a missing field."""
     found = {*keys, "time"} if "date" in keys else {*keys}
     unknown = names.unknown(shape)
     fields = [field for field in ("type", *kind.__struct_fields__) if field not in _NOT_MISSPELT]
@@ -109,3 +116,20 @@ def check_columns(names: Names, shape: Collection[str], keys: Keys, kind: type[E
         for field in names.unsettled(needed, found):
             if any(_HINTS[field].search(plain(key)) for key in unknown):
                 raise no_column(field, shape)
+
+
+def action_words(action: Any) -> set[str]:
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", str(action))}
+
+
+def is_non_visit(action: Any) -> bool:
+    """Whether an action's name says that a result was only listed, or was turned down."""
+    return action is not None and not _NON_VISIT_WORDS.isdisjoint(action_words(action))
+
+
+def is_visit(action: Any) -> bool:
+    return not is_non_visit(action) and not action_words(action).isdisjoint({*_VISIT_WORDS, *_FLAG_WORDS})
+
+
+def action_flags(action: Any) -> dict[str, Any]:
+    return {_FLAG_WORDS[word]: True for word in action_words(action) & _FLAG_WORDS.keys()}

@@ -1,4 +1,4 @@
-"""Documents from a file."""
+"""Reads documents from a file."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -11,69 +11,62 @@ import msgspec
 
 from reranker.core.documents import Document
 from reranker.core.events import Name
-from reranker.formats.fields import about
+from reranker.formats.fields import naming_the_field
 from reranker.formats.json_records import Record
 from reranker.formats.metarank import is_metarank, metarank_document
 from reranker.formats.names import Names, no_column, plain
-from reranker.formats.options import ReadOptions
+from reranker.formats.options import Notes, ReadOptions
 from reranker.formats.problems import BAD_DATA, Ambiguous, Fatal, Place, Problem, quoted
-from reranker.formats.sources import Source
+from reranker.formats.sources import File
 from reranker.formats.tables import Row, says_total
-from reranker.formats.values import SPREADSHEET_DAYS, as_text, is_missing
+from reranker.formats.values import SPREADSHEET_DAYS, Notation, as_text, is_missing
 
 ALIASES = {"id": ("doc_id", "document_id"), "title": (), "body": ("text", "content", "contents")}
 _PROSE_NAMES = {"description", "summary", "abstract", "overview", "bodytext", "fulltext", "article", "html"}
-_PROSE_LENGTH = 300  # Characters. A longer cell is no label.
+_PROSE_LENGTH = 300  # Characters. Anything longer is too long to be a label.
 
 
 def read_documents(
-    path: Path, options: ReadOptions, kinds: Mapping[str, object] | None = None, body_field: str = "body"
+    path: Path,
+    options: ReadOptions,
+    kinds: Mapping[str, object] = {"date": "date"},
+    body_field: str = "body",
+    notes: Notes | None = None,
 ) -> Iterator[Document]:
-    """The documents of a file.
+    """Read the documents of a file.
 
     `kinds` is the `metadata` setting: text in the fields that it calls "number" or "date" is read as such.
-    Bad rows are raised together, after good ones may have been given: store nothing until the end.
+    Bad rows are raised together after the good ones have been yielded, so store nothing until the end.
     """
-    kinds = {"date": "date"} if kinds is None else kinds
     names = Names(dict.fromkeys(kinds, ()) | ALIASES, options.columns)
-    source = Source(Path(path), options, names.known)
-    reader = _DocumentReader(names, source, kinds, body_field)
-    for place, item in source:
-        try:
-            for record in source.records(item):
-                yield from reader.read(record, place)
-        except BAD_DATA as error:
-            source.problems.add(place, error)
-    if problem := names.unseen_column():
-        source.problems.add("to its end", problem)
-    if reader.lost_text and not reader.has_body and names.unsettled(["body"], ()):
-        source.problems.add(*reader.lost_text)
-    source.problems.raise_any()
-    yield from reader.items.values()
+    file = File(Path(path), names, options, notes)
+    reader = _DocumentReader(file, kinds, body_field)
+    yield from file.read(file.items(), reader.read)
+    if reader.unsearchable_text and not reader.has_body and names.unsettled(["body"], ()):
+        file.problems.add(*reader.unsearchable_text)
+    yield from reader.metarank_items.values()
 
 
 class _DocumentReader:
-    def __init__(self, names: Names, source: Source, kinds: Mapping[str, object], body_field: str) -> None:
-        self.items: dict[str, Document] = {}  # Metarank's, which later events may add to.
+    def __init__(self, file: File, kinds: Mapping[str, object], body_field: str) -> None:
+        self.metarank_items: dict[str, Document] = {}  # Held to the end, since later events may add to them.
         self.has_body = False
-        self.lost_text: tuple[Place, Fatal] | None = None  # The first prose that no search would find.
-        self._names, self._source, self._kinds = names, source, kinds
+        self.unsearchable_text: tuple[Place, Fatal] | None = None  # The first prose outside a title or body.
+        self._file, self._names, self._kinds = file, file.names, kinds
         self._bodies = {"body", body_field, body_field.partition(".")[0]}
         self._keys = lru_cache(1024)(self._keys_of_shape)
 
-    def read(self, record: Record, place: Place) -> list[Document]:
+    def read(self, record: Record) -> list[Document]:
         if isinstance(record.get("_source"), dict):
-            record = {"id": record.get("_id")} | record["_source"]
-            if record["id"] is None:  # A `_bulk` action need not give one.
-                del record["id"]
+            record = ({} if record.get("_id") is None else {"id": record["_id"]}) | record["_source"]
         if not is_metarank(record):
-            return [self._document(record, place)]
+            return [self._document(record)]
         if fields := metarank_document(record):
-            item = self._document(fields, place)
-            self.items.setdefault(item["id"], {}).update(item)
+            item = self._document(fields)
+            self.metarank_items.setdefault(item["id"], {}).update(item)
         return []
 
-    def _document(self, record: Record, place: Place) -> Document:
+    def _document(self, record: Record) -> Document:
         keys = self._keys(tuple(record), isinstance(record, Row))
         document = {}
         for field, key in keys.items():
@@ -81,75 +74,74 @@ class _DocumentReader:
                 if record[key] not in (None, "") and (value := self._value(field, key, record[key])) is not None:
                     document[field] = value
             except BAD_DATA as error:
-                raise about(field, record[key], error) from error
+                raise naming_the_field(field, record[key], error) from error
         if "id" not in document:
             raise ValueError("no value for `id`")
         if isinstance(record, Row) and says_total(document["id"]) and not document.keys() & {"title", "body"}:
             raise ValueError(f"{quoted(document['id'])} looks like a row of totals: remove it")
         self.has_body = self.has_body or not self._bodies.isdisjoint(keys)
-        if not (self.has_body or self.lost_text) and any(map(self._is_prose, document.items())):
-            self.lost_text = place, no_column("body", record)
+        if not (self.has_body or self.unsearchable_text) and self._has_prose("", document):
+            self.unsearchable_text = self._file.place, no_column("body", record)
         msgspec.json.encode(document)  # Raises on text that could not be stored.
         return document
 
-    def _is_prose(self, member: tuple[str, Any]) -> bool:
-        field, value = member
+    def _has_prose(self, field: str, value: Any) -> bool:
         if field in ("id", "title") or field in self._kinds:
             return False
-        if isinstance(value, dict | list):
-            return any(map(self._is_prose, value.items() if isinstance(value, dict) else ((field, v) for v in value)))
+        if isinstance(value, dict):
+            return any(self._has_prose(*member) for member in value.items())
+        if isinstance(value, list):
+            return any(self._has_prose(field, item) for item in value)
         return isinstance(value, str) and (len(value) > _PROSE_LENGTH or plain(field) in _PROSE_NAMES)
 
     def _keys_of_shape(self, shape: tuple[str, ...], is_row: bool) -> dict[str, str]:
-        """The key of each field, metadata included. A column's case means nothing, but a JSON member's does."""
+        """Find the key of each field, metadata included. A column's case means nothing, but a JSON member's does."""
         keys = self._names.match(shape)
         self._names.check_spelling(self._names.unknown(shape), self._names.unsettled(ALIASES, keys))
-        if is_row and "id" not in keys:
-            raise no_column("id", shape, required=True)
         if "id" not in keys:
-            raise Problem(f"no `id` among {quoted(list(shape))}", "Pass --column id=THEIRS")
+            problem = no_column("id", shape, required=True)
+            raise problem if is_row else Problem(str(problem), problem.remedy)  # Other JSON records may have one.
         others = {key.lower() if is_row else key: key for key in shape if key not in keys.values()}
         return keys | {field: key for field, key in others.items() if field not in keys and field not in ALIASES}
 
     def _value(self, field: str, key: str, value: Any) -> Any:
-        if field == "id":
-            return _as_id(value)
         if field in ALIASES:
-            return _as_prose(value)
+            return _as_id(value) if field == "id" else _as_prose(value)
         if isinstance(value, float) and not math.isfinite(value):
             raise ValueError("is not a finite number")
         kind = self._kinds.get(field)
         if kind == "date" and type(value) in (int, float) and int(value) in SPREADSHEET_DAYS:
             value = str(value)
-        if kind not in ("number", "date") or not isinstance(value, str):
-            return value
-        if is_missing(value):
-            return None
-        notation = self._source.notation(key)
-        try:
-            if kind == "number":
-                return notation.number(value)
-            written = notation.written_time(value)
-            if written.time() == time() and not written.tzinfo:
-                return written.date().isoformat()
-            return notation.time(value).isoformat().replace("+00:00", "Z")
-        except Ambiguous:
-            raise
-        except BAD_DATA:
-            return value  # Such as "Spring 2019": still worth showing, and no reason to refuse a document.
+        if kind in ("number", "date") and isinstance(value, str):
+            return None if is_missing(value) else _as_metadata(value, kind, self._file.notation(key))
+        return value
+
+
+def _as_metadata(text: str, kind: object, notation: Notation) -> float | str:
+    """Read a number, or a date in ISO 8601. Text such as "Spring 2019" is still worth showing, so it is kept."""
+    try:
+        if kind == "number":
+            return notation.number(text)
+        written = notation.written_time(text)
+        if written.time() == time() and not written.tzinfo:
+            return written.date().isoformat()
+        return notation.time(text).isoformat().replace("+00:00", "Z")
+    except Ambiguous:
+        raise
+    except BAD_DATA:
+        return text
 
 
 def _as_id(value: Any) -> str:
-    id = as_text(value)
     try:
-        msgspec.convert(id, Name)
+        msgspec.convert(as_text(value), Name)
     except msgspec.ValidationError as error:
         raise ValueError(f"is not valid: {error}") from error
-    return id
+    return as_text(value)
 
 
 def _as_prose(value: Any) -> str:
-    """A title may be 1984, and a body a list of paragraphs."""
+    """Read a title or body, which may be a number such as 1984, or a list of paragraphs."""
     parts = value if isinstance(value, list) else [value]
     if not all(type(part) in (str, int, float) for part in parts):
         raise ValueError("is not text")

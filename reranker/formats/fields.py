@@ -1,5 +1,6 @@
-"""Loose values to the fields of an event, and the fields to the event."""
+"""Converts written values to the fields of an event, and builds the event."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any, get_args
@@ -30,7 +31,7 @@ _READERS: dict[str, Callable[[Notation, Any], Any]] = {
 
 
 def read_field(field: str, value: Any, notation: Notation, label: str = "") -> Any:
-    """The value in the field's own type, or None if it stands for a missing one. `label` is its name in errors."""
+    """Convert a value to the field's own type, or to None if it is missing. `label` is its name in errors."""
     try:
         if reader := _READERS.get(field):
             return None if notation.is_missing(value) else reader(notation, value)
@@ -39,21 +40,21 @@ def read_field(field: str, value: Any, notation: Notation, label: str = "") -> A
         # Someone else's `client` may be an object that describes a browser.
         return None if value is None or (field == "client" and isinstance(value, dict)) else as_text(value)
     except BAD_DATA as error:
-        raise about(label or field, value, error) from error
+        raise naming_the_field(label or field, value, error) from error
 
 
-def about(field: str, value: Any, error: Exception) -> Problem:
+def naming_the_field(field: str, value: Any, error: Exception) -> Problem:
     cause = error if type(error) is ValueError or isinstance(error, Problem) else "cannot be read"
     return Problem(f"`{field}` {quoted(value)} {cause}", getattr(error, "remedy", ""))
 
 
 def build(kind: type[AnyEvent], fields: dict[str, Any]) -> AnyEvent:
-    """Held to the same limits as an event that came as clean JSON."""
+    """Make an event, within the same limits as one that came as clean JSON."""
     try:
         event: AnyEvent = msgspec.convert({name: value for name, value in fields.items() if value is not None}, kind)
         encode_event(event)
     except UnicodeEncodeError as error:
-        field = next((name for name, value in fields.items() if error.object in _texts(value)), "text")
+        field = next((name for name, value in fields.items() if repr(error.object) in repr(value)), "text")
         raise ValueError(f"`{field}` {quoted(error.object)} holds half of a surrogate pair") from error
     except msgspec.ValidationError as error:
         if at := re.fullmatch(r"(.*) - at `.*?\$\.(\w+).*", str(error)):
@@ -63,12 +64,10 @@ def build(kind: type[AnyEvent], fields: dict[str, Any]) -> AnyEvent:
 
 
 def _as_score(value: Any, notation: Notation) -> float | None:
+    if type(value) is float and math.isfinite(value):  # By far the commonest, and there are many.
+        return value
     return None if notation.is_missing(value) or value != value else notation.number(value, "point")
 
 
 def _as_listed(item: Any) -> str | list[str]:
     return list(map(as_text, item)) if isinstance(item, list) else as_text(item)
-
-
-def _texts(value: Any) -> list[Any]:
-    return [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else [value]

@@ -1,30 +1,44 @@
-"""Records from JSON: one a line, an array, a cluster's reply to a search, or the body of a `_bulk` request."""
+"""Splits JSON into records: one a line, the items of an array, or the hits of a cluster's reply."""
 
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from reranker.formats.problems import BAD_DATA, Fatal, Place, Problems, quoted
+import msgspec
 
-MAX_RECORD_LENGTH = 64 * 2**20
+from reranker.formats.problems import BAD_DATA, Fatal, Place, quoted
+
+MAX_RECORD_LENGTH = 64 * 2**20  # Characters.
 CHUNK = 2**16
 
 Record = dict[str, Any]
-Items = Iterator[tuple[Place, Any]]  # Each is a record, or a line of JSON that has yet to be decoded.
+# A table's row, an error, or the text of a JSON value. That is left undecoded so that a typed decoder can try it first.
+Item = Record | Exception | str
+Items = Iterable[tuple[Place, Item]]
 
 _GAP = re.compile(r"[\s,]*")
-_JSON = json.JSONDecoder()
-_BULK_ACTIONS = {"index", "create", "update", "delete"}
+_JSON = json.JSONDecoder()  # Unlike msgspec, it takes NaN, which dataframes write for a missing value.
 
 
-def json_items(start: str, rest: io.TextIOBase, problems: Problems) -> Items:
-    """Lines are left as text, so that the caller can try a typed decoder on them. Other values come as 1-tuples."""
-    if start.lstrip().startswith("[") or _first_value_spans_lines(start.lstrip()):
-        return _values(start, rest, problems)
+def file_items(start: str, rest: io.TextIOBase) -> Items:
+    """Split a file of JSON, whose start has been read already."""
+    if start.lstrip().startswith("[") or _first_value_spans_lines(start):
+        return _stream_values(start, rest)
     return enumerate(lines(start, rest), 1)
+
+
+def body_items(text: str) -> Items:
+    """Split a request's body: one value, one value a line, or an array."""
+    if not text.lstrip().startswith("["):
+        return [(1, text)] if _first_value_spans_lines(text) else enumerate(text.split("\n"), 1)
+    try:
+        values = msgspec.json.decode(text, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        return [(1, error if isinstance(error, RecursionError) else ValueError(f"not valid JSON ({error})"))]
+    return ((f"index {index}", bytes(value).decode()) for index, value in enumerate(values))
 
 
 def lines(start: str, rest: io.TextIOBase) -> Iterator[str]:
@@ -32,53 +46,34 @@ def lines(start: str, rest: io.TextIOBase) -> Iterator[str]:
     return chain(io.StringIO(start + rest.readline(), newline=""), rest)
 
 
-def decode(text: str) -> Any:
+def decode_records(text: str) -> list[Record]:
+    """Decode one item. A blank line gives no record, and a cluster's reply gives one for each hit."""
+    if not text.strip():
+        return []
     try:
-        return _JSON.decode(text)
+        value = _JSON.decode(text)
     except json.JSONDecodeError as error:
         raise ValueError(_not_json(error)) from error
-
-
-def records_in(value: Any) -> list[Record]:
-    """The value itself, or each hit if it is a cluster's reply."""
-    is_reply = isinstance(value, dict) and isinstance(value.get("hits"), dict) and "hits" in value["hits"]
-    records = value["hits"]["hits"] if is_reply else [value]
-    if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
-        raise ValueError(f"{quoted(value)} is not a JSON object")
-    return records
-
-
-class Bulk:
-    """Joins each action of a `_bulk` body to the record after it, in the form of a hit."""
-
-    def __init__(self) -> None:
-        self._action: Record | None = None
-
-    def join(self, record: Record) -> list[Record]:
-        if len(record) == 1 and record.keys() <= _BULK_ACTIONS:
-            [(name, details)] = record.items()
-            if isinstance(details, dict):
-                if name in ("update", "delete"):
-                    raise Fatal(f"only `index` and `create` can be read from a `_bulk` file, not `{name}`")
-                self._action = details
-                return []
-        action, self._action = self._action, None
-        return [record if action is None else {"_id": action.get("_id"), "_source": record}]
+    match value:
+        case {"hits": {"hits": list(hits)}} if all(isinstance(hit, dict) for hit in hits):
+            return hits
+        case dict():
+            return [value]
+    raise ValueError(f"{quoted(value)} is not a JSON object")
 
 
 def _first_value_spans_lines(text: str) -> bool:
+    text = text.lstrip()
     try:
         end = _JSON.raw_decode(text)[1]
-    except json.JSONDecodeError as error:
-        end = error.pos
-    except BAD_DATA:
-        return False
+    except BAD_DATA as error:
+        end = getattr(error, "pos", 0)
     return "\n" in text[:end].rstrip()
 
 
-def _values(buffer: str, rest: io.TextIOBase, problems: Problems) -> Items:
-    """The items of arrays, and objects that span lines, holding little more than one in memory."""
-    at, line, item, in_array = 0, 1, 0, False
+def _stream_values(buffer: str, rest: io.TextIOBase) -> Items:
+    """Yield the items of arrays, and objects that span lines, holding little more than one in memory."""
+    at, line, index, in_array = 0, 1, 0, False
     while True:
         start = _GAP.match(buffer, at).end()  # type: ignore[union-attr]
         line, at = line + buffer.count("\n", at, start), start
@@ -86,7 +81,7 @@ def _values(buffer: str, rest: io.TextIOBase, problems: Problems) -> Items:
             at, in_array = at + 1, not in_array
             continue
         try:
-            value, end = _JSON.raw_decode(buffer, at)
+            end = _JSON.raw_decode(buffer, at)[1]
         except json.JSONDecodeError as error:
             pending = len(buffer) - at
             if pending < MAX_RECORD_LENGTH and (more := rest.read(max(CHUNK, pending))):
@@ -94,13 +89,13 @@ def _values(buffer: str, rest: io.TextIOBase, problems: Problems) -> Items:
                 continue
             if pending or in_array:
                 cause = _not_json(error) if pending else "the array is not closed"
-                problems.add(line + buffer.count("\n", at, error.pos), Fatal(cause))
+                yield line + buffer.count("\n", at, error.pos), Fatal(cause)
             return
         except BAD_DATA as error:
-            problems.add(line, error)
+            yield line, error
             return
-        yield f"line {line}, index {item}" if in_array else line, (value,)
-        line, at, item = line + buffer.count("\n", at, end), end, item + 1
+        yield f"line {line}, index {index}" if in_array else line, buffer[at:end]
+        line, at, index = line + buffer.count("\n", at, end), end, index + 1
 
 
 def _not_json(error: json.JSONDecodeError) -> str:

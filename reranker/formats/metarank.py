@@ -1,66 +1,60 @@
-"""Metarank's events as ours: a ranking is a search, an interaction a visit, and an item a document."""
+"""Reads Metarank's events as ours: a ranking is a search, an interaction is a visit, and an item is a document."""
 
-from collections.abc import Callable
 from typing import Any
 
 from reranker.core.events import Event, Search, Visit, digest, encode_event
-from reranker.formats.actions import flags_of, is_no_visit
-from reranker.formats.columns import ALIASES
-from reranker.formats.fields import build, read_field
+from reranker.formats.columns import ALIASES, action_flags, is_non_visit
+from reranker.formats.fields import build
 from reranker.formats.json_records import Record
 from reranker.formats.names import plain
-from reranker.formats.notes import Notes
 from reranker.formats.problems import quoted
-from reranker.formats.values import Notation
+from reranker.formats.sources import Source
 
-# The member that each type of event must have.
-_SUBJECTS = {"ranking": "items", "interaction": "item", "item": "item", "metadata": "item", "user": "user"}
+_REQUIRED_MEMBER = {"ranking": "items", "interaction": "item", "item": "item", "metadata": "item", "user": "user"}
 _QUERY_NAMES = {*map(plain, ["query", "keywords", *ALIASES["query"]])}  # Each site names its own fields.
 _CONTEXT = {"time": "timestamp", "user": "user", "client": "session"}
 
 
 def is_metarank(record: Record) -> bool:
     event = record.get("event")
-    return isinstance(event, str) and event in _SUBJECTS and _SUBJECTS[event] in record
+    return isinstance(event, str) and _REQUIRED_MEMBER.get(event) in record
 
 
 def metarank_document(record: Record) -> Record | None:
-    """An item's fields. It may be an update that has only some of them."""
+    """Return an item's fields, or None for any other event. An update may have only some of the fields."""
     return _fields(record) | {"id": record["item"]} if record["event"] in ("item", "metadata") else None
 
 
-def metarank_events(record: Record, notation: Callable[[str], Notation], notes: Notes) -> list[Event]:
-    def read(field: str, value: Any, member: str) -> Any:
-        return read_field(field, value, notation(member), label=member)
-
-    context = {field: read(field, record.get(member), member) for field, member in _CONTEXT.items()}
+def metarank_events(record: Record, source: Source) -> list[Event]:
+    if record["event"] not in ("ranking", "interaction"):
+        return source.leave_out("Metarank items and users (`reranker index` reads the items)")
+    context = {field: source.value(field, record.get(member), member) for field, member in _CONTEXT.items()}
     fields = _fields(record)
     asked = next((name for name in fields if plain(name) in _QUERY_NAMES), None)
-    context["query"] = read("query", fields[asked], asked) if asked else None
-    if record["event"] in ("ranking", "interaction"):
-        notes.add_columns((f"fields.{name}" for name in fields), {"query": f"fields.{asked}"} if asked else {})
+    query = source.value("query", fields[asked], asked) if asked else None
+    source.notes.add_columns((f"fields.{name}" for name in fields), {"query": f"fields.{asked}"} if asked else {})
+    id = source.value("id", record.get("id"), "id")
     if record["event"] == "ranking":
-        items = _objects(record, "items")
-        shown = read("shown", [item.get("id") for item in items], "items")
-        scores = read("scores", [item.get("relevancy", _fields(item).get("relevancy")) for item in items], "relevancy")
-        lists = {"hits": shown, "shown": shown}
-        if None not in scores and len(set(scores)) > 1:  # These are the engine's, so they give its order.
-            ranked = sorted(zip(scores, shown, strict=True), key=lambda hit: -hit[0])
-            lists |= {"hits": [id for _, id in ranked], "scores": [score for score, _ in ranked]}
-        id = read("id", record.get("id"), "id")
-        return [build(Search, context | lists | {"id": id, "query": context["query"] or ""})]
-    if record["event"] != "interaction":
-        notes.left_out["Metarank items and users (`reranker index` reads the items)"] += 1
-        return []
-    if is_no_visit(record.get("type")):
-        notes.left_out["actions that are no visit"] += 1
-        return []
-    doc, search = read("doc", record["item"], "item"), read("search", record.get("ranking"), "ranking")
-    visit = build(Visit, context | flags_of(record.get("type")) | {"doc": doc, "search": search})
-    # A click, and the purchase after it, are reports of one visit.
-    if occasion := search or read("id", record.get("id"), "id"):
+        return [build(Search, context | _lists(_objects(record, "items"), source) | {"id": id, "query": query or ""})]
+    if is_non_visit(record.get("type")):
+        return source.leave_out("actions that are no visit")
+    doc, search = source.value("doc", record["item"], "item"), source.value("search", record.get("ranking"), "ranking")
+    visit = build(Visit, context | action_flags(record.get("type")) | {"query": query, "doc": doc, "search": search})
+    # A click, and the purchase after it, are reports of one visit, so they must get the same id.
+    if occasion := search or id:
         visit.id = "metarank-" + digest(encode_event([ascii(occasion), doc]))
     return [visit]
+
+
+def _lists(items: list[Record], source: Source) -> dict[str, Any]:
+    """Return a ranking's lists. The items are in the order shown, and their `relevancy` gives the engine's order."""
+    shown = source.value("shown", [item.get("id") for item in items], "items")
+    written = [item["relevancy"] if "relevancy" in item else _fields(item).get("relevancy") for item in items]
+    scores = source.value("scores", written, "relevancy")
+    if None in scores or len(set(scores)) < 2:
+        return {"shown": shown, "hits": shown}
+    ranked = sorted(zip(scores, shown, strict=True), key=lambda hit: -hit[0])
+    return {"shown": shown, "hits": [id for _, id in ranked], "scores": [score for score, _ in ranked]}
 
 
 def _fields(record: Record) -> Record:

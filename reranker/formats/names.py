@@ -1,4 +1,4 @@
-"""Which of their columns, or JSON members, holds which of our fields."""
+"""Matches a file's columns, or JSON members, to our fields by name."""
 
 import difflib
 import re
@@ -10,12 +10,12 @@ _LONGEST_NAME = 40
 
 
 def plain(name: str) -> str:
-    """The same for `User ID`, `user_id` and `userId`."""
+    """Drop case and punctuation, so that `User ID`, `user_id` and `userId` are equal."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
 class Names:
-    """Our fields, each with the names that it may go by, best first."""
+    """Our fields, each with the names that it may go by, best first. `columns` holds the --column flags."""
 
     def __init__(self, aliases: Mapping[str, Iterable[str]], columns: Mapping[str, str]) -> None:
         self._columns = columns
@@ -28,7 +28,7 @@ class Names:
         self.known = {name for names in self._spellings.values() for name in names}
 
     def match(self, keys: Iterable[str]) -> dict[str, str]:
-        """The key that holds each field. Where two read alike, as `id` and `_id` do, the field's own name wins."""
+        """Find the key that holds each field. Where two read alike, as `id` and `_id` do, the field's own name wins."""
         found = {plain(key): key for key in sorted(keys, key=self._spellings.__contains__)}
         for name in found.keys() & self._unseen.keys():
             del self._unseen[name]
@@ -39,7 +39,7 @@ class Names:
         return [key for key in keys if plain(key) not in self.known]
 
     def unsettled(self, fields: Iterable[str], matched: Collection[str]) -> list[str]:
-        """The fields that were not found, and of which no flag speaks."""
+        """Those of the fields that were not found, and that no --column flag mentions."""
         return [field for field in fields if field not in matched and field not in self._columns]
 
     def is_given(self, field: str) -> bool:
@@ -61,7 +61,7 @@ class Names:
                 )
 
     def unseen_column(self, nested: Iterable[str] = ()) -> Fatal | None:
-        """At the end of a file: the problem, if a flag names a column that never came, even as a `nested` path."""
+        """Return a problem if a flag names a column that no record had, not even at the end of a `nested` path."""
         for name in self._unseen.keys() - {plain(path.rpartition(".")[2]) for path in nested}:
             ours = self._unseen[name]
             return Fatal(f"there is no column {quoted(self._columns[ours])}", f"Check --column {ours}=...")

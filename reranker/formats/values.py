@@ -1,13 +1,14 @@
-"""Numbers, times, flags, ids and lists, as people write them. Each reader raises ValueError on anything else."""
+"""Reads numbers, times, flags, ids and lists as people write them. Anything else raises ValueError."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 from dateutil import parser as dateutil
@@ -31,6 +32,8 @@ _PLAIN_NUMBER = re.compile(r"\d{1,20}(\.(\d\d?|\d{4,20}))?")  # Three decimals c
 _GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+|(\.(?!000$)\d{3})+)")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _MONTH = re.compile(r"\d{4}-\d\d")  # As monthly totals are dated.
+_COUNTED_TIME = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?")
+_PAST_THE_HOUR = re.compile(r"(?<![-+\d:])(\d\d?)(:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?)(?![\d:.,])")
 _COMPACT_TIME = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
 # Kibana's "@", a zone's name in brackets, and the GMT in GMT+1, whose sign dateutil would reverse.
 _TIME_NOISE = re.compile(r"@|\([^()]*\)$|(GMT|UTC)(?=[-+]\d)")
@@ -38,7 +41,7 @@ _LONGEST_VALUE = 400
 
 
 def is_missing(value: Any) -> bool:
-    """For a number, time, flag or list. In text, these are words like any other."""
+    """Whether a number, time, flag or list is missing. Don't ask it of text, where "none" is just a word."""
     return value is None or (isinstance(value, str) and value.strip().lower() in _NOT_MEASURED)
 
 
@@ -51,7 +54,7 @@ def as_text(value: Any) -> str:
 
 
 def as_list(value: Any, spaced: bool = False) -> list[Any]:
-    """`spaced` says that an item may well hold a space. Otherwise a space could be the separator, and is refused."""
+    """Read a JSON array or separated items. Unless `spaced`, a space might be the separator too, and is refused."""
     if isinstance(value, list):
         return value
     text = as_text(value).strip()
@@ -73,9 +76,8 @@ class Notation:
     def __init__(
         self, options: ReadOptions, column: Callable[[], Iterable[str]] = tuple, usual_mark: str | None = "point"
     ) -> None:
-        self._options, self._usual_mark = options, usual_mark
-        self._zone = options.zone()
-        self._column = column
+        self.options, self._column, self._usual_mark = options, column, usual_mark
+        self._zone = ZoneInfo(options.timezone)
         self._evidence: dict[object, set[str]] = {}
 
     def is_missing(self, value: Any) -> bool:
@@ -90,8 +92,8 @@ class Notation:
         return as_list(value, spaced)
 
     def count(self, value: Any) -> int:
-        """A count is whole, so the mark in 1,234 or 1.234 parts thousands."""
-        is_grouped = isinstance(value, str) and not self._options.decimal and _GROUPED.fullmatch(value)
+        """Read a whole number. The mark in 1,234 or 1.234 can then only separate thousands."""
+        is_grouped = isinstance(value, str) and not self.options.decimal and _GROUPED.fullmatch(value)
         number = self.number(re.sub("[.,]", "", value) if is_grouped else value)
         if not (number.is_integer() and 0 <= number <= MAX_COUNT):
             raise ValueError(f"is not a whole number from 0 to {MAX_COUNT:,}")
@@ -100,7 +102,7 @@ class Notation:
     def number(self, value: Any, usual_mark: str | None = None) -> float:
         if type(value) in (int, float):
             number = float(value)
-        elif isinstance(value, str) and self._options.decimal != "comma" and _PLAIN_NUMBER.fullmatch(value):
+        elif isinstance(value, str) and self.options.decimal != "comma" and _PLAIN_NUMBER.fullmatch(value):
             number = float(value)  # The commonest case, quickly.
         else:
             text = _tidy(value)
@@ -112,30 +114,30 @@ class Notation:
         return number
 
     def time(self, value: Any) -> datetime:
-        time = self.written_time(f"{value}-01" if isinstance(value, str) and _MONTH.fullmatch(value) else value)
-        time = time if time.tzinfo else time.replace(tzinfo=self._zone)
-        if not EARLIEST <= time < LATEST:
+        """Read a time, and convert it to UTC."""
+        written = self.written_time(f"{value}-01" if isinstance(value, str) and _MONTH.fullmatch(value) else value)
+        zoned = written if written.tzinfo else written.replace(tzinfo=self._zone)
+        if not EARLIEST <= zoned < LATEST:
             raise ValueError(f"is not between the years {EARLIEST.year} and {LATEST.year}")
-        return time.astimezone(UTC)
+        return zoned.astimezone(UTC)
 
     def written_time(self, value: Any) -> datetime:
-        """With a zone only if the value gives one."""
+        """Read a time, which has a zone only if the value gives one."""
         text = _tidy(str(value) if type(value) in (int, float) else value)
-        try:
+        with suppress(msgspec.ValidationError):
             return msgspec.convert(text, datetime)
-        except msgspec.ValidationError:
-            return self._loose_time(text)
-
-    def _loose_time(self, text: str) -> datetime:
-        if re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?", text) and not _COMPACT_TIME.fullmatch(text):
-            return _counted_time(float(text.replace(",", ".")))
-        return _spelled_time(_YEAR_LAST.sub(self._year_first, _TIME_NOISE.sub(" ", text), count=1))
+        if not _COUNTED_TIME.fullmatch(text) or _COMPACT_TIME.fullmatch(text):
+            return _spelled_time(_YEAR_LAST.sub(self._year_first, _TIME_NOISE.sub(" ", text), count=1))
+        count = float(text.replace(",", "."))
+        if SPREADSHEET_DAYS.start <= count < SPREADSHEET_DAYS.stop:
+            return datetime(1899, 12, 30) + timedelta(seconds=round(count * 86_400))
+        return _since_1970(count)
 
     def _decimal_mark(self, text: str, usual: str | None) -> str:
         marks = _decimal_marks(text)
         if not marks:
             raise ValueError("is not a number")
-        if mark := self._options.decimal:
+        if mark := self.options.decimal:
             if mark not in marks:
                 raise Ambiguous(f"does not have a decimal {mark}", "Check --decimal")
             return mark
@@ -149,8 +151,9 @@ class Notation:
         raise Ambiguous("could have decimals or thousands", "Pass --decimal point or --decimal comma")
 
     def _year_first(self, date: re.Match[str]) -> str:
+        """Rewrite a date such as 02/03/2026 in ISO order, since dateutil would guess which number is the month."""
         first, _, second, year = date.groups()
-        orders, order = _date_orders(date[0]), self._options.dates
+        orders, order = _date_orders(date[0]), self.options.dates
         if not orders:
             raise ValueError("is not a date")
         if order and order not in orders:
@@ -167,7 +170,7 @@ class Notation:
         return f"{century}{year}-{month:0>2}-{day:0>2}"
 
     def _shown_by_column(self, readings: Callable[[str], list[str]]) -> set[str]:
-        """The ways of writing that some value in the column is sure to use."""
+        """Collect the readings of those values in the column that can be read in only one way."""
         if readings not in self._evidence:
             self._evidence[readings] = {ways[0] for text in self._column() if len(ways := readings(text)) == 1}
         return self._evidence[readings]
@@ -203,7 +206,7 @@ def _of_type(value: Any, description: str, *types: type) -> Any:
 
 
 def _tidy(value: Any) -> str:
-    """With plain digits and spaces."""
+    """Return the text of a number or time, with plain digits and spaces."""
     if not isinstance(value, str) or len(value) > _LONGEST_VALUE:
         raise ValueError("is neither a number nor a time")
     return unicodedata.normalize("NFKC", value).strip()
@@ -219,15 +222,8 @@ def _date_orders(text: str) -> list[str]:
     return [order for order, month in months.items() if int(month) <= 12]
 
 
-def _counted_time(count: float) -> datetime:
-    """The size tells a spreadsheet's days from a time since 1970."""
-    if SPREADSHEET_DAYS.start <= count < SPREADSHEET_DAYS.stop:
-        return datetime(1899, 12, 30) + timedelta(seconds=round(count * 86_400))
-    return _since_1970(count)
-
-
 def _since_1970(count: float) -> datetime:
-    """The size tells the unit, from seconds down to nanoseconds."""
+    """Read a time since 1970. Its size tells the unit, from seconds down to nanoseconds."""
     for per_second in (1, 10**3, 10**6, 10**9):
         if 1e8 <= count / per_second < 1e11:
             return EARLIEST + timedelta(microseconds=count * (1e6 / per_second))
@@ -239,22 +235,29 @@ class _NoDefault(datetime):
 
     def replace(self, **parts: Any) -> datetime:  # type: ignore[override]
         if not parts.keys() >= {"year", "month", "day"}:
-            raise Problem(
-                "lacks a day, month or year", "If the column holds no dates, pass --column time= --column date="
-            )
+            remedy = "If the column holds no dates, pass --column time= --column date="
+            raise Problem("lacks a day, month or year", remedy)
         return datetime(**parts)
 
 
-@lru_cache(4096)
 def _spelled_time(text: str) -> datetime:
+    """Read a time with dateutil. That is slow, so it reads each hour once, and the minutes and seconds are added."""
+    if not (clock := _PAST_THE_HOUR.search(text)):
+        return _parsed(text)
+    past, hour = time.fromisoformat(f"00{clock[2]}"), _parsed(f"{text[: clock.end(1)]}:00:00{text[clock.end() :]}")
+    return hour + timedelta(minutes=past.minute, seconds=past.second, microseconds=past.microsecond)
+
+
+@lru_cache(16_384)
+def _parsed(text: str) -> datetime:
     try:
-        time = dateutil.parse(text, default=_NoDefault(2000, 1, 1), tzinfos=_zone_of)
-        time.utcoffset()
+        parsed = dateutil.parse(text, default=_NoDefault(2000, 1, 1), tzinfos=_zone_of)
+        parsed.utcoffset()  # Raises if the offset is a day or more.
     except (ValueError, ArithmeticError) as error:
         if isinstance(problem := error.__cause__ or error, Problem):
             raise problem from None
         raise ValueError("is not a time such as 2026-03-02T09:00:00Z") from error
-    return time
+    return parsed
 
 
 def _zone_of(name: str | None, offset: int | None) -> tzinfo | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from xlsxwriter import Workbook
 
 from reranker.cli import main
 from reranker.service.feedback import import_summary
@@ -64,3 +65,14 @@ def test_the_page_with_more_clicks_in_the_totals_comes_first(run):
     Path("log.csv").write_text("date,query,doc,clicks\n2026-03-02,leave,d1,0\n2026-03-02,leave,d3,120\n")
     run("index", "docs.csv"), run("import", "log.csv"), run("train")
     assert json.loads(run("search", "leave", "--json").stdout)["hits"][0]["_id"] == "d3"
+
+
+def test_indexing_a_workbook_names_the_sheets_that_it_left_out(run):
+    with Workbook("docs.xlsx") as book:
+        for name, header in ("Pages", ["id", "title", "body"]), ("Forms", ["id", "title"]):
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, header)
+            sheet.write_row(1, 0, [name] * len(header))
+    result = run("index", "docs.xlsx")
+    assert result.stdout == "Indexed 1 documents.\n"
+    assert result.stderr == "Left out, sheet with other columns, 'Forms': 1.\n"

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from reranker.core.errors import InvalidInput
 from reranker.core.events import Arm, Consent, Erasure, Search, TaskProfile, Visit, decode_event, encode_event, seal
 from reranker.formats import ReadOptions, parse_events, read_documents, read_events, write_events
-from reranker.formats.cells import from_cell, to_cell
 from reranker.formats.columns import ALIASES
+from reranker.formats.export import from_cell, to_cell
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 

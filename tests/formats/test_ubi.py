@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from elasticsearch.helpers import bulk
 
+from reranker.cluster.results import scan
 from reranker.core.errors import InvalidInput, RerankerError
 from reranker.core.history import History
 from reranker.formats import ReadOptions, parse_events, read_events, read_ubi_indices
@@ -84,19 +85,27 @@ def test_a_bad_member_is_named_as_ubi_names_it():
         parse_events(json.dumps(action("click", 7) | {"timestamp": "soon"}).encode())
 
 
-def test_indices_are_read_whole_and_bad_records_are_left_out_with_a_warning(connection, index_name, caplog):
+@pytest.fixture
+def read_indices(connection):
+    def read(*indices, **columns):
+        return list(read_ubi_indices(lambda index: scan(connection, index, {}), indices, ReadOptions(columns=columns)))
+
+    return read
+
+
+def test_indices_are_read_whole_and_bad_records_are_left_out_loudly(read_indices, connection, index_name, caplog):
     queries, events = f"{index_name}-queries", f"{index_name}-events"
     records = [*ACTIONS, *[action("scroll", 7)] * 1200, action("click", 9, dwell=-1)]
     bulk(connection.client, [{"_index": events, "_source": record} for record in records], refresh=True)
     bulk(connection.client, [{"_index": queries, "_source": QUERY}], refresh=True)
-    assert_is_the_session(read_ubi_indices(connection.client, queries, events))
+    assert_is_the_session(read_indices(queries, events))
     assert f"Left out 1 unreadable records of {events}" in caplog.text
-    by_client = read_ubi_indices(connection.client, queries, events, ReadOptions(columns={"user": "client_id"}))
+    by_client = read_indices(queries, events, user="client_id")
     assert {event.user for event in by_client if event.client} == {"c"}
     with pytest.raises(InvalidInput, match="no column 'employee'"):
-        list(read_ubi_indices(connection.client, queries, queries, ReadOptions(columns={"user": "employee"})))
+        read_indices(queries, queries, user="employee")
 
 
-def test_a_missing_index_is_named(connection, index_name):
+def test_a_missing_index_is_named(read_indices, index_name):
     with pytest.raises(RerankerError, match=index_name):
-        list(read_ubi_indices(connection.client, index_name))
+        read_indices(index_name)

@@ -1,4 +1,4 @@
-"""Whether the documents that people visited are ones that the engine has. If not, their visits teach nothing."""
+"""Checks that the engine has the documents that people visited. If it does not, their visits teach nothing."""
 
 import random
 from collections.abc import Collection
@@ -25,7 +25,7 @@ class Coverage(msgspec.Struct, frozen=True):
 
     @property
     def is_poor(self) -> bool:
-        """Some documents are always gone. If most are, the two sides probably name them differently."""
+        """Whether most are missing, which suggests that the log and the engine name documents differently."""
         return self.engine_example is not None and self.found < self.checked / 2
 
     def __str__(self) -> str:
@@ -40,7 +40,7 @@ class Coverage(msgspec.Struct, frozen=True):
 
 
 def coverage(engine: Engine, ids: Collection[str], collections: Collection[str | None]) -> Coverage:
-    """An id may be in any of the collections, since a visit can leave that to its search."""
+    """Look up a sample of the ids. Each may be in any of the collections, since a visit need not name its own."""
     sample = random.Random(0).sample(sorted(ids), min(len(ids), SAMPLE))
     lasting = sorted(set(map(engine.catalogue.naming().resolve, collections)))
     keys = [document_key(collection, id) for collection in lasting for id in sample]
@@ -50,7 +50,7 @@ def coverage(engine: Engine, ids: Collection[str], collections: Collection[str |
 
 
 def journal_coverage(journal: Journal, engine: Engine) -> Coverage | None:
-    """From a sample of the journal, or None if it has no visits."""
+    """Look up the documents of a sample of the journal's visits. Returns None if it has none."""
     ids, collections = set(), {None}
     for kind in Search, Visit:
         with closing(journal.events(kind=kind)) as events:  # type: ignore[type-var]

@@ -1,10 +1,9 @@
-"""What an import understood, counted as its events pass."""
+"""Counts an import's events as they pass, and says at the end what it understood."""
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from reranker.core.settings import Settings
 from reranker.engines import open_engine
 from reranker.formats import Notes
 from reranker.service.feedback.coverage import ADVICE, Coverage, coverage
+from reranker.service.feedback.importing import CHUNK
 
-BATCH = 250
 PROGRESS_EVERY = 100_000  # Events.
 
 
@@ -36,15 +35,12 @@ class ImportSummary:
         self._searches, self._visits = _Distinct(), _Distinct()
 
     def count(self, events: Iterable[Event], progress: Callable[[str], None]) -> Iterator[Event]:
-        """The same events, counted in batches, which costs less than one by one."""
-
-        def counted(batch: list[Event]) -> list[Event]:
+        """Yield the same events. They are counted in batches, which costs less than one by one."""
+        for batch in batched(events, CHUNK):
             self._add(batch)
             if self.read % PROGRESS_EVERY == 0:
                 progress(f"Read {self.read:,} events...")
-            return batch
-
-        return chain.from_iterable(map(counted, batched(events, BATCH)))
+            yield from batch
 
     def _add(self, batch: list[Event]) -> None:
         self.read += len(batch)
@@ -63,7 +59,7 @@ class ImportSummary:
             self._times = [min(times), max(times)]
 
     def look_up_documents(self, settings: Settings) -> None:
-        """Ask the engine for the visited documents. An import does not need the engine, so a failure is only told."""
+        """Ask the engine for the visited documents. An import does not need the engine, so a failure is only noted."""
         if not self._documents:
             return
         try:
@@ -74,7 +70,7 @@ class ImportSummary:
             self._engine_failure = str(error)
 
     def figures(self) -> dict[str, Any]:
-        """For programs."""
+        """The summary as `import --json` prints it."""
         first, last = self._times or (None, None)
         return {
             "searches": len(self._searches),
@@ -91,7 +87,7 @@ class ImportSummary:
         }
 
     def lines(self) -> Iterator[str]:
-        """For people."""
+        """The summary in sentences."""
         figures = self.figures()
         if used := figures["columns_used"]:
             names = (theirs if theirs == ours else f"{theirs} (as {ours})" for theirs, ours in used.items())
@@ -104,7 +100,7 @@ class ImportSummary:
             yield "Dates: {first:%Y-%m-%d} to {last:%Y-%m-%d}.".format(**figures)
         if self._undated:
             yield f"Events without a time, which are dated on arrival: {self._undated:,}."
-        yield from (f"Left out, {reason}: {count:,}." for reason, count in self.notes.left_out.items())
+        yield from self.notes.describe_left_out()
         if self._coverage:
             yield f"{self._coverage} {ADVICE}" if self._coverage.is_poor else str(self._coverage)
         if self._engine_failure:
@@ -112,7 +108,7 @@ class ImportSummary:
 
 
 class _Distinct:
-    """Counts reports that share an id as one, in eight bytes each."""
+    """Counts events, taking reports that share an id as one. It keeps only an eight-byte hash of each id."""
 
     def __init__(self) -> None:
         self._hashes, self._reports = array("q"), 0

@@ -1,6 +1,6 @@
-"""Bringing events into the journal in bulk, while live writes go on."""
+"""Stores events in bulk, without holding up live writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
@@ -9,14 +9,14 @@ import msgspec
 
 from reranker.core.batches import batched
 from reranker.core.errors import Unavailable
-from reranker.core.events import Consent, Erasure, Event, Feedback, Search, Visit, pseudonym
+from reranker.core.events import Consent, Erasure, Event, Feedback, pseudonym
 from reranker.core.files import make_private
 from reranker.service.feedback.writer import Writer
 from reranker.service.privacy.erasure import destroy
 from reranker.service.stores import Stores
 
 BATCH = 20_000  # A live write may have to wait for one batch.
-CHUNK = 250  # Events that are put aside together: few enough to stay in the processor's cache.
+CHUNK = 50  # Events that are decoded together: few enough to stay in the processor's cache.
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(list[Feedback]).decode
@@ -33,7 +33,8 @@ def import_events(stores: Stores, events: Iterable[Event]) -> tuple[int, int]:
         choices, sizes, read = _spool(events, spool)
         writer = Writer(stores, restored={choice.user for choice in choices if isinstance(choice, Consent)})
         new = writer.write(choices)
-        _apply_erasures(stores, {choice.pseudonym for choice in choices if isinstance(choice, Erasure)})
+        if pseudonyms := {choice.pseudonym for choice in choices if isinstance(choice, Erasure)}:
+            _apply_erasures(stores, pseudonyms)
         spool.seek(0)
         for batch in batched(sizes, BATCH // CHUNK):
             new += writer.write(chain.from_iterable(_unpack(spool.read(size)) for size in batch))
@@ -41,14 +42,14 @@ def import_events(stores: Stores, events: Iterable[Event]) -> tuple[int, int]:
 
 
 def _spool(events: Iterable[Event], spool: IO[bytes]) -> tuple[list[Event], list[int], int]:
-    """Put the feedback aside in chunks. Returns the other events, each chunk's size, and the count of all events."""
+    """Write the searches and visits to the spool. Returns the other events, each chunk's size, and the count of all."""
     choices: list[Event] = []
     sizes, read = [], 0
     for batch in batched(events, CHUNK):
         read += len(batch)
-        feedback = [event for event in batch if isinstance(event, Search | Visit)]
+        feedback = [event for event in batch if isinstance(event, Feedback)]
         if len(feedback) < len(batch):
-            choices += (event for event in batch if not isinstance(event, Search | Visit))
+            choices += (event for event in batch if not isinstance(event, Feedback))
         try:
             sizes.append(spool.write(_pack(feedback)))
         except OSError as error:
@@ -57,13 +58,11 @@ def _spool(events: Iterable[Event], spool: IO[bytes]) -> tuple[list[Event], list
 
 
 def _apply_erasures(stores: Stores, pseudonyms: set[str]) -> None:
-    """An erasure holds no name, so the journal is searched for its person. What they did afterwards stays."""
-    policy = stores.shared.policy()
-
-    def overdue() -> Iterator[str]:
-        for event in stores.journal.events():
-            if not isinstance(event, Consent | Erasure) and event.user and event.timestamp <= policy.erased(event.user):
-                yield event.user
-
-    if pseudonyms:
-        destroy(stores, {user: policy.erased(user) for user in set(overdue()) if pseudonym(user) in pseudonyms})
+    """Erase the people that imported erasures stand for. An erasure holds no name, so the journal is searched."""
+    policy, overdue = stores.shared.policy(), {}
+    for event in stores.journal.events():
+        if isinstance(event, Consent | Erasure) or not event.user:
+            continue
+        if event.timestamp <= (erased_at := policy.erased(event.user)) and pseudonym(event.user) in pseudonyms:
+            overdue[event.user] = erased_at
+    destroy(stores, overdue)
