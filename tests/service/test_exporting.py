@@ -2,6 +2,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+import pytest
 from msgspec.structs import replace
 
 from reranker.core.events import Consent, Search, Visit
@@ -29,3 +30,27 @@ def test_a_journal_of_many_parts_is_exported_whole_merged_and_in_order(tmp_path,
         stores.journal.append([*events, choice])
         exported = list(exported_events(stores))
     assert exported == [choice, *sorted([*history.searches, *history.visits], key=lambda event: event.time)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_busy_person_is_read_in_small_parts_and_their_visits_are_joined_as_in_one(tmp_path, monkeypatch, seed):
+    chance, time, events, sizes = Random(seed), START, [], []
+    for n in range(600):
+        time += timedelta(seconds=chance.choice([1, 20, 40, 300]))
+        doc, earlier = chance.choice("abcdef"), chance.randrange(max(n - 5, 0), n + 1)
+        visit = Visit(time=time, id=f"v{earlier}", user="kiosk", doc=doc, self_reported=chance.random() < 0.5)
+        search = Search(time=time, id=f"s{n}", user="kiosk", query=f"q{n}", shown=[doc])
+        events.append(chance.choice([search, visit, replace(visit, id=f"w{n}", search=f"s{earlier}", user=None)]))
+    whole, merge = History.of(events), History.of
+
+    def measured(part):
+        sizes.append(len(part := list(part)))
+        return merge(part)
+
+    monkeypatch.setattr(exporting, "PART_EVENTS", 5)
+    monkeypatch.setattr(History, "of", measured)
+    with closing(Stores(Settings(data_dir=tmp_path))) as stores:
+        stores.journal.append(events)
+        exported = list(exported_events(stores))
+    assert exported == sorted([*whole.searches, *whole.visits], key=lambda event: event.time)
+    assert max(sizes) < 50

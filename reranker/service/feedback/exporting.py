@@ -1,22 +1,27 @@
-"""The whole journal as one stream of events. It is merged and ordered by sorting on disk, so memory stays flat."""
+"""Reads the whole journal as one stream of merged events, in memory that does not grow with the journal.
 
-from collections.abc import Callable, Iterable, Iterator
+`History` has the rules for merging and joining reports, but it needs related reports together. So each step sorts the
+events on disk to bring those together, and hands them to `History` a part at a time.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, groupby
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
 import apsw
 import msgspec
 
+from reranker.core.batches import batched
 from reranker.core.events import Event, Feedback, Search, Visit
-from reranker.core.history import History
+from reranker.core.history import ARRIVAL, SITTING, History
 from reranker.core.search_id import named_search
 from reranker.core.sqlite import failing_as_unavailable
 from reranker.service.collections import resolved
 from reranker.service.stores import Stores
 
-PART_EVENTS = 5_000
+PART_EVENTS = 64  # Few enough to stay in the processor's cache.
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(Feedback).decode
@@ -24,53 +29,77 @@ _unpack = msgspec.msgpack.Decoder(Feedback).decode
 
 def exported_events(stores: Stores) -> Iterator[Event]:
     """Return people's choices, then each search and visit once, oldest first. The journal has been read by then."""
-    reports = (event for event in stores.journal.events() if isinstance(event, Search | Visit))
-    told = _merged(reports, _by_search)  # Each visit now knows what its search can tell it, and so whose it is.
+    by_search, by_visit, by_person, by_time = map(_DiskSort, (named_search, _visit_key, _person_key, _time_key))
+    unjoined: set[str | None] = set()  # The people who have a visit that names no search.
+
+    def pass_on(merged: Sequence[Feedback]) -> None:
+        by_person.add(event for event in merged if event.user in unjoined)
+        by_time.add(event for event in merged if event.user not in unjoined)
+
+    for batch in batched((event for event in stores.journal.events() if isinstance(event, Feedback)), PART_EVENTS):
+        loose = [event for event in batch if not named_search(event)]
+        unjoined.update(visit.user for visit in loose if visit.user)
+        by_visit.add(loose)
+        by_search.add(filter(named_search, batch))
+    for history in map(History.of, by_search.parts()):  # This tells each visit what its search knows, such as its user.
+        pass_on(history.searches)
+        by_visit.add(history.visits)
+    for history in map(History.of, by_visit.parts()):
+        pass_on(history.visits)
+    by_time.add(_joined(by_person))
+
     naming, default = stores.naming(), stores.settings.index  # Another journal will not know what has been moved.
-    feedback = _sorted((resolved(event, naming, default) for event in _merged(told, _by_person)), _by_time)
+    feedback = (resolved(event, naming, default) for event in by_time)
     return chain(sorted(stores.journal.choices(), key=attrgetter("timestamp")), feedback)
 
 
-def _by_search(event: Feedback) -> str:
-    """A visit that names no search sorts after every search, since it may join only one that is whole."""
-    return f"a{search}" if (search := named_search(event)) else f"b{event.id}"
+def _visit_key(event: Feedback) -> str:
+    return f"{event.id}\0{event.user or ''}"
 
 
-def _by_person(event: Feedback) -> str:
-    return f"a{event.user}" if event.user else f"b{event.id}"
+def _person_key(event: Feedback) -> str:
+    return f"{event.user!r}{_time_key(event)}"
 
 
-def _by_time(event: Feedback) -> str:
-    return f"{event.timestamp + 1e11:019.6f} {isinstance(event, Visit):d} {event.id}\0{event.user or ''}"
+def _time_key(event: Feedback) -> str:
+    return f"{event.timestamp + 1e11:019.6f} {type(event) is Visit:d} {_visit_key(event)}"
 
 
-def _merged(events: Iterable[Feedback], key: Callable[[Feedback], str]) -> Iterator[Feedback]:
-    """Merge and join the events a part at a time. Those with equal keys are in one part, and "a" and "b" in none."""
-    for _, run in groupby(_sorted(events, key), lambda event: key(event)[0]):
-        part: list[Feedback] = []
-        for _, alike in groupby(run, key):
-            part += alike
-            if len(part) >= PART_EVENTS:
-                yield from _merge(part)
-                part = []
-        yield from _merge(part)
+def _joined(by_person: "_DiskSort") -> Iterator[Feedback]:
+    """Join the visits that name no search to their people's searches, which may be at the end of the part before."""
+    recent: list[Search] = []
+    for part in by_person.parts(lambda a, b: a.user == b.user and b.timestamp - a.timestamp <= ARRIVAL.seconds):
+        searches, last = [event for event in part if isinstance(event, Search)], part[-1]
+        yield from chain(searches, History.of(chain(recent, part)).visits)
+        since = last.timestamp - SITTING.seconds
+        recent = [search for search in recent + searches if search.user == last.user and search.timestamp >= since]
 
 
-def _merge(part: list[Feedback]) -> Iterable[Feedback]:
-    history = History.of(part)
-    return chain(history.searches, history.visits)
+class _DiskSort:
+    """Sorts events in a nameless temporary database, which is gone once it has been read or the process has ended."""
 
+    def __init__(self, key: Callable[[Feedback], str | None]) -> None:
+        self._key, self._database = key, apsw.Connection("")
+        self._database.execute("PRAGMA page_size = 32768; CREATE TABLE events (key TEXT, body BLOB); BEGIN")
 
-def _sorted(events: Iterable[Feedback], key: Callable[[Feedback], str]) -> Iterator[Feedback]:
-    """Sort in a nameless temporary database, which is gone as soon as this process is."""
-    spool = apsw.Connection("")
-    with failing_as_unavailable(Path("a temporary file")):
-        spool.execute("CREATE TABLE events (key TEXT, body BLOB); BEGIN")
-        spool.executemany("INSERT INTO events VALUES (?, ?)", ((key(event), _pack(event)) for event in events))
+    def add(self, events: Iterable[Feedback]) -> None:
+        with failing_as_unavailable(Path("a temporary file")):
+            rows = ((self._key(event), _pack(event)) for event in events)
+            self._database.executemany("INSERT INTO events VALUES (?, ?)", rows)
 
-    def read() -> Iterator[Feedback]:
-        with closing(spool), failing_as_unavailable(Path("a temporary file")):
-            for (body,) in spool.execute("SELECT body FROM events ORDER BY key"):
+    def __iter__(self) -> Iterator[Feedback]:
+        with closing(self._database), failing_as_unavailable(Path("a temporary file")):
+            for (body,) in self._database.execute("SELECT body FROM events ORDER BY key"):
                 yield _unpack(body)
 
-    return read()
+    def parts(self, related: Callable[[Feedback, Feedback], bool] | None = None) -> Iterator[list[Feedback]]:
+        """Yield the events in parts, never parting two neighbours that are `related`, or else that have equal keys."""
+        related = related or (lambda a, b: self._key(a) == self._key(b))
+        part: list[Feedback] = []
+        for event in self:
+            if len(part) >= PART_EVENTS and not related(part[-1], event):
+                yield part
+                part = []
+            part.append(event)
+        if part:
+            yield part
