@@ -9,7 +9,7 @@ from reranker.demo.installation import install
 def precompile() -> None:
     """Install the demo, which serves and trains on a history that is long enough to reach every kernel."""
     with TemporaryDirectory() as folder:
-        install(Path(folder))
+        install(Path(folder), print)
 
 
 if __name__ == "__main__":

@@ -36,12 +36,13 @@ TO_TRY = "report", "train", "models --rollback"
 )
 def demo(port: int, folder: Path) -> None:
     """Try it on a fictional intranet with a simulated history. Your settings and data are left alone."""
-    progress("Starting. The first start compiles the kernels and trains, which takes a minute or two.")
     from reranker.demo.installation import install
+
+    settings = install(folder, progress)
+    progress("Starting the server")
     from reranker.service.service import Service
     from reranker.web.server import serve
 
-    settings = install(folder)
     # A training that a worker starts is a new process, which would read a reranker.toml in the working folder.
     with chdir(folder):
         click.echo("\nLarkfield is a fictional company, and its history is simulated.")

@@ -6,7 +6,7 @@ If every input is absent, or no rule fires, the result is 0. `tables.py` describ
 
 import numpy as np
 
-from reranker.core.compiled import inlined, kernel
+from reranker.core.compiled import inlined, kernel, subroutine
 from reranker.fuzzy.rules import RuleBase
 from reranker.fuzzy.tables import (
     CELL_WIDTH,
@@ -95,7 +95,7 @@ def infer(tables: Floats, row: Floats, work: Floats) -> float:
     return moment / area if present and area > 0 else 0.0
 
 
-@kernel
+@subroutine
 def outline(value: float, left_foot: float, rise: float, right_foot: float, fall: float) -> float:
     """A membership not yet clipped to [0, 1]. Clipping commutes with min and max, so it can wait for the cells."""
     return _min((value - left_foot) * rise, (value - right_foot) * fall)
@@ -110,18 +110,18 @@ def _infer_rows(tables: Floats, rows: Floats) -> Floats:
     return outputs
 
 
-@kernel
+@subroutine
 def _u(number: float) -> np.uint64:
     """An unsigned index, which spares numba its test for counting from the end."""
     return np.uint64(np.int64(number))
 
 
-@kernel
+@subroutine
 def _min(a: float, b: float) -> float:
     """One instruction, which the built-in's care for NaN would make several."""
     return a if a < b else b
 
 
-@kernel
+@subroutine
 def _max(a: float, b: float) -> float:
     return a if a > b else b

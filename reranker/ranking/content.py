@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.records import Doc, Term, number, part
 from reranker.ranking.vectors import Floats, Integers, Table, Vector, add, dot, new_table, table_of
 
@@ -24,7 +24,7 @@ def text_matches(term_records: Vector, terms: Integers, entries: Vector, docs: I
     return content_matches(weights, entries, docs)
 
 
-@kernel
+@subroutine
 def content_matches(weights: Table, entries: Vector, docs: Integers) -> Floats:
     """The dot product of each hit's content with some term weights."""
     matches = np.zeros(len(docs))

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.model import Model
 from reranker.ranking.records import Doc, number, part, total_size
 from reranker.ranking.vectors import ENTRY, VACANT, Floats, Integers, Vector, add, best_first, get, new_table
@@ -148,16 +148,15 @@ def _best_first(weights: dict[int, float]) -> Sequence[tuple[int, float]]:
     return sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
-@kernel
+@subroutine
 def _hit_votes(entries: Vector, docs: Integers, scores: Floats) -> Floats:
     """A document that occurs twice votes once."""
-    votes = scores[:VOTING_HITS] ** SHARPNESS
+    votes = np.zeros(min(len(scores), VOTING_HITS))
     voted = new_table(len(votes))
     for hit in range(len(votes)):
         doc = number(entries, docs[hit])
-        if doc == VACANT or get(voted, doc):
-            votes[hit] = 0
-        else:
+        if doc != VACANT and not get(voted, doc):
+            votes[hit] = scores[hit] ** SHARPNESS
             add(voted, doc, 1.0)
     return votes
 
@@ -200,10 +199,13 @@ def _vote(
             if may_write[author.key]:
                 add(totals, author.key, AUTHORSHIP * vote)
 
-    people, votes, found = np.empty(size, np.int64), np.empty(size), 0
+    people, votes, found, cast = np.zeros(size, np.int64), np.zeros(size), 0, 0.0
     for total in totals:
         if total.value > 0:
             people[found], votes[found] = total.key, total.value * preference[total.key]
-            found += 1
-    best = best_first(votes[:found])[:count]
-    return people[best], votes[best] / votes[:found].sum()
+            found, cast = found + 1, cast + votes[found]
+    leaders = best_first(votes[:found])[:count]
+    shares = np.zeros(len(leaders))
+    for place, leader in enumerate(leaders):
+        leaders[place], shares[place] = people[leader], votes[leader] / cast
+    return leaders, shares

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, subroutine
 from reranker.core.settings import Method
 from reranker.ranking.methods import METHODS
 from reranker.ranking.ranker import Features
@@ -47,14 +47,16 @@ def _hold_exact_match(
     entries: Vector, terms: Integers, docs: Integers, shares: Floats, signals: Floats, enough: float, scores: Floats
 ) -> float:
     """Lift the engine's first hit back to the top if it is an exact match, and return by how much."""
-    lift: float = scores.max() - scores[0]
+    lift = 0.0
+    for score in scores:
+        lift = max(lift, score - scores[0])
     if not lift or not _is_exact(entries, terms, docs, shares, signals) or _is_passed_over(signals, enough):
         return 0.0
     scores[0] += lift + MARGIN
     return lift + MARGIN
 
 
-@kernel
+@subroutine
 def _is_exact(entries: Vector, terms: Integers, docs: Integers, shares: Floats, signals: Floats) -> bool:
     """Whether the engine's first hit is plainly the one that was asked for.
 
@@ -79,14 +81,21 @@ def _is_exact(entries: Vector, terms: Integers, docs: Integers, shares: Floats, 
     return bool(is_name and signals[0, QUERY_COVERED] > WHOLE and shares[1] <= CLEAR_LEAD)
 
 
-@kernel
+@subroutine
 def _is_passed_over(signals: Floats, enough: float) -> bool:
     """Whether this person has turned the first hit down or chosen another, or enough others have."""
     if min(signals[0, OWN_RATING], signals[0, RECENT_VISITS]) < 0:
         return True
-    chosen = signals[:, OWN_REPEAT] + signals[:, OWN_RATING] + signals[:, RECENT_VISITS]
+    for hit in range(1, len(signals)):
+        if _chosen(signals, hit) > max(_chosen(signals, 0), 0.5):
+            return True
     useful, expected = useful_and_expected(signals, 0)
-    return bool(chosen[1:].max() > max(chosen[0], 0.5) or (expected >= enough and useful < expected))
+    return expected >= enough and useful < expected
+
+
+@subroutine
+def _chosen(signals: Floats, hit: int) -> float:
+    return float(signals[hit, OWN_REPEAT] + signals[hit, OWN_RATING] + signals[hit, RECENT_VISITS])
 
 
 @kernel
@@ -94,11 +103,18 @@ def _hold_tiers(tiers: Integers, scores: Floats) -> tuple[Integers, Floats]:
     """Shift whole tiers until their scores no longer overlap. Returns the order, and each hit's shift."""
     shifts = np.zeros(len(scores))
     if tiers[-1]:
-        bounds = np.searchsorted(tiers, np.arange(tiers[-1] + 2))
-        for tier in range(1, tiers[-1] + 1):
-            first, last = bounds[tier], bounds[tier + 1]
-            overlap = scores[first:last].max() + MARGIN - scores[bounds[tier - 1] : first].min()
-            shifts[first:] -= max(overlap, 0.0)
-        shifts -= shifts[len(shifts) // 2]  # The bulk of the list keeps its scores.
-        scores += shifts
+        shift, floor, lowest = 0.0, np.inf, np.inf  # The lowest scores of the tier above, and of this one so far.
+        for hit, score in enumerate(scores):
+            if hit and tiers[hit] != tiers[hit - 1]:
+                shift, floor, lowest = shifts[hit - 1], lowest, np.inf
+            lowest = min(lowest, score)
+            needed = min(shift, shift + floor - score - MARGIN)
+            shifts[hit] = min(needed, shifts[hit - 1]) if hit else 0.0
+        for hit in range(len(scores) - 2, -1, -1):  # A whole tier moves as far as its best hit had to.
+            if tiers[hit] == tiers[hit + 1]:
+                shifts[hit] = shifts[hit + 1]
+        middle = shifts[len(shifts) // 2]  # The bulk of the list keeps its scores.
+        for hit in range(len(scores)):
+            shifts[hit] -= middle
+            scores[hit] += shifts[hit]
     return best_first(scores), shifts

@@ -13,7 +13,7 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.vectors import ENTRY, VACANT, Integers, Vector
 
 Number = TypeVar("Number", int, Integers)
@@ -122,14 +122,14 @@ def record_starts(entries: Vector, count: int) -> Integers:
     return starts
 
 
-@kernel
+@subroutine
 def number(entries: Vector, start: int) -> int:
     """VACANT for an absent record."""
     key: int = entries[start + 1].key
     return key
 
 
-@kernel
+@subroutine
 def part(entries: Vector, start: int, which: IntEnum) -> Vector:
     """One of a record's vectors: empty if the record is absent."""
     first = last = start
@@ -139,7 +139,7 @@ def part(entries: Vector, start: int, which: IntEnum) -> Vector:
     return entries[first:last]
 
 
-@kernel
+@subroutine
 def total_size(entries: Vector, starts: Integers, which: IntEnum) -> int:
     size = 0
     for start in starts:
@@ -147,7 +147,7 @@ def total_size(entries: Vector, starts: Integers, which: IntEnum) -> int:
     return size
 
 
-@kernel
+@subroutine
 def find_key(doc: Number, query: Number) -> Number:
     """A hash, which need only tell one person's few hundred pairs apart."""
     return (doc * 1_000_003 + query) & 0x7FFFFFFF

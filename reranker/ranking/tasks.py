@@ -1,6 +1,6 @@
 """Infer the task of a search that names none."""
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import subroutine
 from reranker.ranking.records import USER_AT, Term, User, number, part, total_size
 from reranker.ranking.vectors import (
     Integers,
@@ -19,7 +19,7 @@ UNFAMILIAR = 0.1  # How likely a task is for someone who has never worked in it,
 INFERRED = 0.7  # How far an inferred task is trusted at best, against one that was sent.
 
 
-@kernel
+@subroutine
 def likeliest_task(entries: Vector, terms: Integers, query: Table) -> tuple[int, float]:
     """The task, and how certain it is, from where the query's terms have been used and where the person works."""
     weights, own = new_table(total_size(entries, terms, Term.TASK_SHARES)), part(entries, USER_AT, User.TASKS)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.records import USER_AT, Doc, Term, User, number, part, total_size
 from reranker.ranking.tasks import NO_TASK
 from reranker.ranking.vectors import (
@@ -49,10 +49,13 @@ def profile_weights(entries: Vector, terms: Integers, doc: int, task: int) -> Fl
         inputs[place, 0] = _cell(entries, term, task)[1] if task != NO_TASK else 0.0
         inputs[place, 1] = value_in(part(entries, USER_AT, User.PROFILE), number(entries, term))
         inputs[place, 2] = value_in(part(entries, doc, Doc.PROFILE), number(entries, term))
-    return np.where(inputs > 0, inputs, np.nan)
+        for profile in range(3):
+            if inputs[place, profile] <= 0:
+                inputs[place, profile] = np.nan
+    return inputs
 
 
-@kernel
+@subroutine
 def _cell(entries: Vector, term: int, task: int) -> tuple[int, float]:
     """The number of a term's cell in a task, and the term's weight in the task's profile."""
     cells = part(entries, term, Term.CELLS)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.core.compiled import kernel, reordered_sums
+from reranker.core.compiled import kernel, reordered_sums, subroutine
 
 ENTRY = np.dtype([("key", "<i4"), ("value", "<f4")])
 VACANT = -1
@@ -21,7 +21,7 @@ Integers = NDArray[np.int64]
 Dense = NDArray[np.float32]
 
 
-@kernel
+@subroutine
 def new_table(capacity: int) -> Table:
     """Room for so many keys. It is kept mostly vacant, since most look-ups miss and a vacant slot ends one."""
     size = 64
@@ -33,7 +33,7 @@ def new_table(capacity: int) -> Table:
     return table
 
 
-@kernel
+@subroutine
 def slot_of(table: Table, key: int) -> np.uint64:
     """Where a key is, or would go. Unsigned, which spares numba's check for a negative index."""
     mask = np.uint64(len(table) - 1)
@@ -43,33 +43,33 @@ def slot_of(table: Table, key: int) -> np.uint64:
     return slot
 
 
-@kernel
+@subroutine
 def get(table: Table, key: int) -> float:
     value: float = table[slot_of(table, key)].value
     return value
 
 
-@kernel
+@subroutine
 def add(table: Table, key: int, value: float) -> None:
     entry = table[slot_of(table, key)]
     entry.key = key
     entry.value += value
 
 
-@kernel
+@subroutine
 def add_vector(table: Table, vector: Vector, scale: float) -> None:
     for entry in vector:
         add(table, entry.key, scale * entry.value)
 
 
-@kernel
+@subroutine
 def table_of(vector: Vector) -> Table:
     table = new_table(len(vector))
     add_vector(table, vector, 1.0)
     return table
 
 
-@kernel
+@subroutine
 def dot(table: Table, vector: Vector) -> float:
     total = 0.0
     for entry in vector:
@@ -77,7 +77,7 @@ def dot(table: Table, vector: Vector) -> float:
     return total
 
 
-@kernel
+@subroutine
 def value_in(vector: Vector, key: int) -> float:
     """A look-up without a table, in a vector whose keys are in order."""
     first, count = np.uint64(0), np.uint64(len(vector))
@@ -88,7 +88,7 @@ def value_in(vector: Vector, key: int) -> float:
     return float(vector[first].value) if count and vector[first].key == key else 0.0
 
 
-@kernel
+@subroutine
 def length(vector: Vector) -> float:
     total = 0.0
     for entry in vector:
@@ -96,7 +96,7 @@ def length(vector: Vector) -> float:
     return float(np.sqrt(total))
 
 
-@kernel
+@subroutine
 def add_dense(total: Dense, vector: Vector, scale: float) -> None:
     if len(vector):
         values, step = vector[1:].view(np.int8), np.float32(scale * vector[0].value)
@@ -114,7 +114,7 @@ def dense_dot(dense: Dense, vector: Vector) -> float:
     return float(total * vector[0].value)
 
 
-@kernel
+@subroutine
 def filter_bits(key: int) -> tuple[int, int]:
     """The two bits that stand for a key in a Bloom filter."""
     return (key * 0x9E3779B1 >> 22) % FILTER_BITS, (key * 0x85EBCA6B >> 22) % FILTER_BITS
@@ -129,13 +129,13 @@ def in_filter(bloom: Vector, key: int) -> bool:
     return bool(octets[first >> 3] >> (first & 7) & octets[second >> 3] >> (second & 7) & 1)
 
 
-@kernel
+@subroutine
 def volume(amount: float) -> float:
     """A count on a scale where each further visit adds less."""
     return float(np.log(np.float32(1 + 2 * amount))) if amount > 0 else 0.0
 
 
-@kernel
+@subroutine
 def top_key(table: Table) -> int:
     """The key with the greatest positive value, the lower key winning a tie; VACANT if there is none."""
     key, value = VACANT, 0.0
@@ -147,5 +147,25 @@ def top_key(table: Table) -> int:
 
 @kernel
 def best_first(scores: Floats) -> Integers:
-    """Ties keep their order. Compiled, because numpy's own sort would hand the GIL to another thread."""
-    return np.argsort(-scores, kind="mergesort")
+    """A merge sort, in which ties keep their order.
+
+    numpy's own sort would hand the GIL to another thread, and numba's takes two seconds to compile.
+    """
+    count, run = len(scores), 16
+    order, merged = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for item, score in enumerate(scores):  # The first runs are sorted by insertion.
+        start, place = item - item % run, item
+        while place > start and scores[order[place - 1]] < score:
+            order[place], place = order[place - 1], place - 1
+        order[place] = item
+    while run < count:
+        for start in range(0, count, 2 * run):
+            middle, end = min(start + run, count), min(start + 2 * run, count)
+            left, right = start, middle
+            for place in range(start, end):
+                if right == end or (left < middle and scores[order[left]] >= scores[order[right]]):
+                    merged[place], left = order[left], left + 1
+                else:
+                    merged[place], right = order[right], right + 1
+        order, merged, run = merged, order, 2 * run
+    return order

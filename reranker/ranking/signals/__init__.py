@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.core.compiled import kernel, long_kernel
+from reranker.core.compiled import long_kernel, subroutine
 from reranker.ranking.records import Term, number, part, record_starts
 from reranker.ranking.signals.document import measure_queries, measure_totals
 from reranker.ranking.signals.registry import SIGNALS, WEIGHTS
@@ -57,7 +57,7 @@ def measure(
     return terms, docs, shares, tiers, signals, task
 
 
-@kernel
+@subroutine
 def query_vector(entries: Vector, terms: Integers, unknown_idf: float) -> Table:
     """The query's terms by their idf among queries, with unit length. An unknown term counts towards the length."""
     query, length = new_table(4 * len(terms)), 0.0

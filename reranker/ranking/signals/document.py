@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import subroutine
 from reranker.ranking.records import USER_AT, Doc, Total, User, find_key, number, part
 from reranker.ranking.signals.registry import EITHER_WAY, declare
 from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, value_in, volume
@@ -52,7 +52,7 @@ ALL_FIELDS = declare(
 SHARP = 2.0  # A visit from a like query says more than one from anywhere.
 
 
-@kernel
+@subroutine
 def measure_queries(
     entries: Vector, query: Table, docs: Integers, mean_relevance: float, signals: Floats
 ) -> tuple[Floats, Floats]:
@@ -87,14 +87,14 @@ def measure_queries(
     return found, repeats
 
 
-@kernel
+@subroutine
 def useful_and_expected(signals: Floats, hit: int) -> tuple[float, float]:
     """The useful visits that a hit has had from like queries, and those that its positions led us to expect."""
     useful = signals[hit, SIMILAR_QUERY_VISITS]
     return np.expm1(useful) / (2 * SHARP), np.expm1(useful - signals[hit, SIMILAR_QUERY_RATE]) / (2 * SHARP)
 
 
-@kernel
+@subroutine
 def measure_totals(entries: Vector, docs: Integers, like_queries: Floats, signals: Floats) -> None:
     """`like_queries` is each hit's useful visits from queries like this one."""
     for hit, doc in enumerate(docs):

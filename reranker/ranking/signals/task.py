@@ -1,6 +1,6 @@
 """The task weight's signals: what has served the task that was sent, or else the one inferred."""
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import subroutine
 from reranker.ranking.records import Doc, Task, part
 from reranker.ranking.signals.registry import declare
 from reranker.ranking.tasks import NO_TASK
@@ -20,7 +20,7 @@ TASK_FIELDS = declare(
 )
 
 
-@kernel
+@subroutine
 def measure_task(
     entries: Vector, record: int, terms: Integers, docs: Integers, task: int, certainty: float, signals: Floats
 ) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import subroutine
 from reranker.ranking.content import content_matches
 from reranker.ranking.records import Doc, Term, Total, number, part, total_size
 from reranker.ranking.signals.registry import EITHER_WAY, declare
@@ -22,7 +22,7 @@ GAP = 5  # Scores this many times apart were set apart on purpose, by a boost or
 TOP_HITS = 10
 
 
-@kernel
+@subroutine
 def measure_engine(scores: Floats, signals: Floats) -> tuple[Floats, Integers]:
     """Returns the scores as shares of the first, and each hit's tier: how many gaps lie above it.
 
@@ -32,11 +32,12 @@ def measure_engine(scores: Floats, signals: Floats) -> tuple[Floats, Integers]:
     telling = scores[0] > 0
     for score in scores:
         telling &= 0 <= score < np.inf
-    best_below = scores.copy()
-    for hit in range(len(scores) - 2, -1, -1):
-        best_below[hit] = max(scores[hit], best_below[hit + 1])
+    best_below, best = np.zeros(len(scores)), 0.0
+    for hit in range(len(scores) - 1, -1, -1):
+        best_below[hit] = best = max(scores[hit], best)
 
-    shares, tiers, first = np.ones(len(scores)), np.zeros(len(scores), np.int64), 0
+    shares, tiers, first = np.zeros(len(scores)), np.zeros(len(scores), np.int64), 0
+    shares[0] = 1.0
     for hit in range(len(scores)):
         if hit:
             shares[hit] = min(scores[hit] / scores[0], shares[hit - 1]) if telling else 1 / (1 + hit / 10)
@@ -47,34 +48,35 @@ def measure_engine(scores: Floats, signals: Floats) -> tuple[Floats, Integers]:
     return shares, tiers
 
 
-@kernel
+@subroutine
 def measure_words(entries: Vector, terms: Integers, docs: Integers, signals: Floats) -> None:
     """How much of the query, by idf, is in a hit's title, and how much is there, in its text or in its past queries."""
-    keys, shares = np.empty(len(terms), np.int64), np.empty(len(terms))
+    keys, idfs, total = np.zeros(len(terms), np.int64), np.zeros(len(terms)), 1e-9
     for place, term in enumerate(terms):
-        keys[place], shares[place] = number(entries, term), value_in(part(entries, term, Term.IDF), 0)
-    shares /= shares.sum() + 1e-9
+        keys[place], idfs[place] = number(entries, term), value_in(part(entries, term, Term.IDF), 0)
+        total += idfs[place]
     for hit, doc in enumerate(docs):
         title, words = part(entries, doc, Doc.TITLE), part(entries, doc, Doc.WORDS)
         profile = part(entries, doc, Doc.PROFILE)
         for place in range(len(keys)):
-            key = int(keys[place])
+            key, share = keys[place], idfs[place] / total
             if value_in(title, key):
-                signals[hit, TITLE_MATCH] += shares[place]
-                signals[hit, QUERY_COVERED] += shares[place]
+                signals[hit, TITLE_MATCH] += share
+                signals[hit, QUERY_COVERED] += share
             elif in_filter(words, key) or value_in(profile, key):
-                signals[hit, QUERY_COVERED] += shares[place]
+                signals[hit, QUERY_COVERED] += share
         signals[hit, CONTENT_LENGTH] = value_in(part(entries, doc, Doc.TOTALS), Total.LENGTH.value)
 
 
-@kernel
+@subroutine
 def measure_top_hits(entries: Vector, docs: Integers, signals: Floats) -> None:
     """Pseudo-relevance feedback: a hit's cosine with the centre of the engine's first hits, less its own part in it."""
     top = docs[:TOP_HITS]
-    centre, shares = new_table(total_size(entries, top, Doc.CONTENT)), 1 / np.arange(1.0, len(top) + 1)
-    shares /= shares.sum()
+    centre, total = new_table(total_size(entries, top, Doc.CONTENT)), 0.0
+    for hit in range(len(top)):
+        total += 1 / (hit + 1)
     for hit, doc in enumerate(top):
-        add_vector(centre, part(entries, doc, Doc.CONTENT), shares[hit])
+        add_vector(centre, part(entries, doc, Doc.CONTENT), 1 / (hit + 1) / total)
     for hit, cosine in enumerate(content_matches(centre, entries, docs)):
-        others = cosine - shares[hit] if hit < len(top) else cosine
+        others = cosine - 1 / (hit + 1) / total if hit < len(top) else cosine
         signals[hit, LIKE_TOP_HITS] = others if others > 1e-6 else 0.0

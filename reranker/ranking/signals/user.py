@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reranker.core.compiled import kernel
+from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.content import content_matches
 from reranker.ranking.records import USER_AT, Doc, Group, User, number, part, total_size
 from reranker.ranking.signals.registry import EITHER_WAY, declare
@@ -60,7 +60,7 @@ DIRECT = 0.3  # What being a neighbour of the person's documents counts, beside 
 HANDOVER = 20  # With so many documents of their own, a person's groups count half as much.
 
 
-@kernel
+@subroutine
 def measure_history(entries: Vector, docs: Integers, repeats: Floats, signals: Floats) -> None:
     """The person's past with each hit, and with its words and fields."""
     if number(entries, USER_AT) == VACANT:
@@ -77,7 +77,7 @@ def measure_history(entries: Vector, docs: Integers, repeats: Floats, signals: F
         signals[hit, OWN_FIELDS] = dot(fields, part(entries, doc, Doc.FIELDS))
 
 
-@kernel
+@subroutine
 def measure_taste(entries: Vector, docs: Integers, fresh: Integers, leanings: Floats, signals: Floats) -> None:
     """Each hit's likeness to the sum of the person's documents, with those read since training added, latest first."""
     if number(entries, USER_AT) == VACANT and not len(fresh):
@@ -104,13 +104,16 @@ def measure_taste(entries: Vector, docs: Integers, fresh: Integers, leanings: Fl
             signals[hit, OWN_NEIGHBOURS] = np.sqrt(max(nearness, 0.0) / near_length)
 
 
-@kernel
+@subroutine
 def measure_groups(entries: Vector, groups: Integers, docs: Integers, fresh_count: int, signals: Floats) -> None:
     """The mean over the person's groups, which gives way to their own history as that grows."""
-    known = [group for group in groups if number(entries, group) != VACANT]
-    history = len(part(entries, USER_AT, User.DOCS)) + fresh_count
-    for group in known:
-        share, taste = HANDOVER / (HANDOVER + history) / len(known), np.zeros(TASTE_DIMENSIONS, np.float32)
+    known, history = 0, len(part(entries, USER_AT, User.DOCS)) + fresh_count
+    for group in groups:
+        known += number(entries, group) != VACANT
+    for group in groups:
+        if number(entries, group) == VACANT:
+            continue
+        share, taste = HANDOVER / (HANDOVER + history) / known, np.zeros(TASTE_DIMENSIONS, np.float32)
         add_dense(taste, part(entries, group, Group.TASTE), share)
         visits, fields = part(entries, group, Group.DOCS), table_of(part(entries, group, Group.FIELDS))
         for hit, doc in enumerate(docs):
@@ -119,7 +122,7 @@ def measure_groups(entries: Vector, groups: Integers, docs: Integers, fresh_coun
             signals[hit, GROUP_FIELDS] += share * dot(fields, part(entries, doc, Doc.FIELDS))
 
 
-@kernel
+@subroutine
 def measure_ratings(entries: Vector, docs: Integers, signals: Floats) -> None:
     """The person's own ratings. This comes last, since a rating overrules the other signals."""
     ratings = part(entries, USER_AT, User.RATINGS)
@@ -140,6 +143,9 @@ def overrule(signals: Floats, hit: int, rating: float) -> None:
             signals[hit, guess] = 0
 
 
-@kernel
+@subroutine
 def _length(dense: Dense) -> float:
-    return float(np.sqrt((dense * dense).sum()))
+    total = np.float32(0)
+    for value in dense:
+        total += value * value
+    return float(np.sqrt(total))

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from reranker.core.events import Feedback, Search, Visit
-from reranker.demo.history import DAYS, Habits, simulate
 from reranker.demo.intranet import SHOWCASE, documents, people, read_data, tasks
+from reranker.demo.simulation import DAYS, Habits, simulate
 
 NOW = datetime(2026, 3, 4, 0, 5, tzinfo=UTC)
 HABITS = msgspec.convert(read_data("habits.toml"), Habits)
