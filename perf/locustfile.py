@@ -6,6 +6,7 @@ and is never learned from. See docs/load-testing.md.
 
 import json
 import logging
+import math
 import random
 import ssl
 import time
@@ -33,9 +34,11 @@ Json = dict[str, Any]
 
 QUERIES = "holiday, expenses, pay, parental leave, travel policy, password reset, pension, training, security, report"
 PAGING, READING, RATING, BROWSING, ASKING = 0.25, 0.7, 0.15, 0.2, 0.05  # How often a colleague takes each step.
-RERANK, SEARCH, PROXY = "rerank", "search", "proxy"
+GROUPS = "engineering,sales,support"
+RERANK, SEARCH, PROXY, HYBRID = "rerank", "search", "proxy", "proxy, hybrid"
 DIRECT, PROXIED = "fixed rate: direct", "fixed rate: proxied"
 MOST_IN_FLIGHT = 1000
+NEAREST = 50  # The neighbours that a hybrid search asks for.
 
 log = logging.getLogger("reranker")
 comparisons = Group()
@@ -51,9 +54,9 @@ def add_options(parser: ArgumentParser) -> None:
     option("api-key", "", "The service's API key", include_in_web_ui=False)
     option("authorization", "", "The Authorization header to search the cluster with", include_in_web_ui=False)
     option("traffic", "", "Your own requests, as JSON Lines", type=checked_traffic, include_in_web_ui=False)
-    option("index", "", "Without --traffic: also search this index through the proxy")
+    option("index", "", "Without --traffic: also search this index through the proxy, by its vectors too")
     option("people", 1000, "How many people ask, where a request names no user")
-    option("groups", "", "Groups to spread people over, separated by commas, where a request names none")
+    option("groups", GROUPS, "Groups to spread people over, separated by commas, where a request names none")
     option("think", 2.0, "The mean pause between a colleague's steps, in seconds")
     option("cluster-url", "", "Compare proxied searches with the same ones sent straight here")
     option("rate", 10.0, "Comparisons a second, from each load generator")
@@ -86,7 +89,9 @@ class Search:
 
     @property
     def kind(self) -> str:
-        return PROXY if self.path else RERANK if "hits" in self.body else SEARCH
+        if self.path:
+            return HYBRID if "knn" in self.body or "hybrid" in self.body.get("query", {}) else PROXY
+        return RERANK if "hits" in self.body else SEARCH
 
     def next_page(self) -> "Search":
         templated = self.path and "params" in self.body
@@ -155,6 +160,16 @@ class Client:
     def look_up(self, name: str, member: str, **parameters: Any) -> None:
         given = urlencode({name: value for name, value in parameters.items() if value})
         self.call(name, f"/_rerank/{name}?{given}", None, lambda reply: reply[member])
+
+    def prepare(self, path: str, body: Json | None = None) -> Json:
+        """A request made in setting up. If the cluster will not take it, that is no failure, and the reply is empty."""
+        headers = {name: value for name, value in self._headers.items() if value}
+        with self._session.request(
+            "POST" if body else "GET", path, name="set-up", json=body, headers=headers, catch_response=True
+        ) as response:
+            if response.status_code in (400, 403):
+                response.success()
+            return dict(response.json()) if response.status_code == 200 else {}
 
     def call(
         self, name: str, path: str, body: Json | None, read: Callable[[Json], Any], headers: Json | None = None
@@ -275,7 +290,7 @@ def misses(environment: Environment) -> Iterator[str]:
     p99 = {row.name: row.get_response_time_percentile(0.99) for row in stats.entries.values() if row.num_requests}
     if environment.runner and environment.runner.exceptions:
         yield "the load test itself raised an exception"
-    if p99.keys().isdisjoint({RERANK, SEARCH, PROXY}):
+    if p99.keys().isdisjoint({RERANK, SEARCH, PROXY, HYBRID}):
         yield "no search found anything, so nothing was reranked"
     if stats.total.fail_ratio > options.max_failures:
         yield f"{stats.total.num_failures} of {stats.total.num_requests} requests failed"
@@ -316,7 +331,11 @@ def drawn(environment: Environment, searches: list[Search]) -> Iterator[Search]:
 
 def traffic(environment: Environment) -> list[Search]:
     options = options_of(environment)
-    return read_traffic(options.traffic) if options.traffic else usual_traffic(options.index)
+    return (
+        read_traffic(options.traffic)
+        if options.traffic
+        else usual_traffic(environment, str(environment.host), options.index)
+    )
 
 
 @cache
@@ -340,13 +359,48 @@ def checked_traffic(file: str) -> str:
 
 
 @cache
-def usual_traffic(index: str) -> list[Search]:
+def usual_traffic(environment: Environment, host: str, index: str) -> list[Search]:
+    """Common queries. With an index, each also goes through the proxy: by its words, and as a hybrid search."""
+    vectors = index and vector_field(Client(environment, host), index)
     searches = []
     for query in QUERIES.split(", "):
         searches.append(Search({"query": query}))
         if index:
             searches.append(Search({"query": {"multi_match": {"query": query}}}, f"/{index}/_search"))
+        if vectors:
+            searches.append(Search(hybrid(query, *vectors), f"/{index}/_search"))
     return searches
+
+
+def vector_field(client: Client, index: str) -> tuple[str, Json] | None:
+    """The name and mapping of an index's first field of vectors, if the cluster can run a hybrid search on it."""
+    for mapped in client.prepare(f"/{index}/_mapping").values():
+        for name, mapping in fields_of(mapped["mappings"]):
+            is_vector = mapping.keys() & {"dims", "dimension"}
+            if is_vector and client.prepare(f"/{index}/_search", hybrid("test", name, mapping)):
+                return name, mapping
+    log.warning("No hybrid searches are sent, since %s has no vector field that they can use.", index)
+    return None
+
+
+def fields_of(mapping: Json, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for name, member in mapping.get("properties", {}).items():
+        yield prefix + name, member
+        yield from fields_of(member, f"{prefix}{name}.")
+
+
+def hybrid(query: str, name: str, mapping: Json) -> Json:
+    """Words and a vector, as each product spells it. The vector is random, which costs as much as a real one."""
+    chance = random.Random(query)
+    direction = [chance.gauss(0, 1) for _ in range(mapping.get("dims") or mapping["dimension"])]
+    vector, words = [value / math.hypot(*direction) for value in direction], {"multi_match": {"query": query}}
+    if mapping["type"] == "dense_vector":
+        return {"query": words, "knn": {"field": name, "query_vector": vector, "k": NEAREST, "num_candidates": 100}}
+    nearest = {"knn": {name: {"vector": vector, "k": NEAREST}}}
+    return {
+        "query": {"hybrid": {"queries": [words, nearest], "pagination_depth": NEAREST}},
+        "search_pipeline": {"phase_results_processors": [{"normalization-processor": {}}]},
+    }
 
 
 def options_of(environment: Environment) -> Namespace:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zlib import crc32
 
 import click
 import urllib3
@@ -18,7 +19,7 @@ from perf.client import HOST
 from perf.generate import Json, World, write_lines
 from perf.servers import cluster, redis_server
 
-EVENTS = 20_000
+EVENTS, DEPARTMENTS = 20_000, 5
 LOCUSTFILE = Path(__file__).with_name("locustfile.py")
 
 
@@ -38,18 +39,26 @@ class Stack:
 
 
 @contextmanager
-def on_cluster(work: Path) -> Iterator[Stack]:
+def on_cluster(work: Path, with_groups: bool = False) -> Iterator[Stack]:
     bench, index = Bench(work, EVENTS), f"perf-{secrets.token_hex(4)}"
     progress("Starting OpenSearch, then indexing and training")
     with cluster() as url, TemporaryDirectory() as folder:
         stack = Stack(bench.world, Path(folder), url, index)
+        log = stack.folder / "events.jsonl" if with_groups else bench.log
+        if with_groups:
+            write_lines(log, map(in_group, bench.world.events()))
         try:
-            for name, files in {"setup": [], "index": [bench.documents], "import": [bench.log], "train": []}.items():
+            for name, files in {"setup": [], "index": [bench.documents], "import": [log], "train": []}.items():
                 stack.costs[name] = run([*RERANKER, name, *files], stack.folder, **stack.settings)
             yield stack
         finally:  # The cluster may be one that outlives us.
             for name in urllib3.request("GET", f"{url}/{index}*/_alias").json():
                 urllib3.request("DELETE", f"{url}/{name}")
+
+
+def in_group(line: Json) -> Json:
+    """An event or a request, with the group of its person."""
+    return line | {"groups": [f"department-{crc32(line['user'].encode()) % DEPARTMENTS}"]}
 
 
 def match(query: str, size: int = 10) -> Json:
@@ -62,7 +71,7 @@ def traffic(stack: Stack, count: int = 3000) -> Iterator[Json]:
     for way, asked in zip(cycle(range(3)), islice(stack.world.requests(), count)):
         person = {"user": asked["user"], "task": asked["task"]}
         proxied = {"path": f"/{stack.index}/_search", "body": match(asked["query"])}
-        yield person | (proxied, {"query": asked["query"]}, asked)[way]
+        yield in_group(person | (proxied, {"query": asked["query"]}, asked)[way])
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -73,7 +82,7 @@ def traffic(stack: Stack, count: int = 3000) -> Iterator[Json]:
 def main(work: Path, workers: int, web: bool, locust_options: tuple[str, ...]) -> None:
     """Start OpenSearch, Redis and the service on a simulated intranet, and load-test them for a minute."""
     with ExitStack() as running:
-        stack, redis = running.enter_context(on_cluster(work)), running.enter_context(redis_server())
+        stack, redis = running.enter_context(on_cluster(work, with_groups=True)), running.enter_context(redis_server())
         served = running.enter_context(serve(stack.folder, workers, redis_url=redis.url, **stack.settings))
         wait_until_reranking(served)
         write_lines(lines := stack.folder / "traffic.jsonl", traffic(stack))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from flask import request
 
+from tests.proxy import corpus
 from tests.worker import IDS, crowd
 
 LOCUSTFILE = Path(__file__).parents[2] / "perf" / "locustfile.py"
@@ -64,7 +65,7 @@ def load_test(tmp_path, listen):
         command = [sys.executable, "-m", "locust", "-f", f"{LOCUSTFILE},limit.py", "--host", url, "--api-key", KEY]
         load = ["--headless", "--only-summary", "-u3", "-r100", "--think=0", "--max-p99=0"]
         return subprocess.run(
-            [*command, *load, "--traffic=traffic.jsonl", *options],
+            [*command, *load, *(["--traffic=traffic.jsonl"] if lines else []), *options],
             cwd=tmp_path,
             capture_output=True,
             text=True,
@@ -88,6 +89,7 @@ def test_a_healthy_service_passes_and_learns_nothing(service, load_test, tmp_pat
     assert learned(service) == before
     stored = [event for event in service.stores.journal.events() if event.synthetic]
     assert {type(event).__name__ for event in stored} == {"Search", "Visit"}
+    assert {tuple(event.groups) for event in stored if event.query} == {("engineering",), ("sales",), ("support",)}
 
 
 def test_the_proxy_is_compared_with_the_cluster_and_learns_nothing(start, load_test, cluster_url, index_name):
@@ -102,6 +104,23 @@ def test_the_proxy_is_compared_with_the_cluster_and_learns_nothing(start, load_t
     assert re.findall("Failed: (.*)", result.stderr) == ["the proxy's overhead is over 0.001."], result.stderr
     assert " proxy, next page " in result.stderr
     assert learned(service) == before
+
+
+@pytest.mark.needs("knn")
+def test_hybrid_searches_are_made_from_an_indexs_own_vector_field(
+    start, load_test, cluster_url, connection, distribution, index_name
+):
+    corpus.create(connection, index_name, distribution=distribution)
+    service = start(api_key=(KEY,), cluster_url=(cluster_url,), index=index_name)
+    service.client.environ_base["HTTP_X_RERANKER_KEY"] = KEY
+    service.report(*crowd("d3"))
+    service.train()
+
+    # Failures are allowed, since not every server can run the template of /_rerank/search.
+    result = load_test(service.app, [], f"--index={index_name}", "--max-failures=1", requests=400)
+
+    assert re.search(r"POST +proxy, hybrid +[1-9]\d* +0\(0.00%\)", result.stderr), result.stderr
+    assert re.search(r"POST +proxy, hybrid, next page +[1-9]\d* +0\(0.00%\)", result.stderr), result.stderr
 
 
 def test_fallbacks_fail(start, load_test):
