@@ -1,7 +1,6 @@
-"""What reranker puts in a cluster, as data files, and the installer for it."""
+"""Prepares a cluster for reranker: installs its templates, and gives the roles that its credentials need."""
 
 from es_setup.installer import Change, install, plan, remove, search_template
 from es_setup.roles import role
-from reranker.engines.document_index import document_index
 
-__all__ = ["Change", "document_index", "install", "plan", "remove", "role", "search_template"]
+__all__ = ["Change", "install", "plan", "remove", "role", "search_template"]

@@ -1,13 +1,13 @@
 """Installs and removes our templates. It never touches an index, nor a template that it did not write."""
 
-from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from reranker.cluster import serverless
-from reranker.cluster.connection import ClusterError, Connection, segment
+from reranker.cluster.connection import Connection, segment
 from reranker.core.events import digest
 from reranker.core.settings import Settings
 from reranker.engines.document_index import document_index
@@ -17,10 +17,11 @@ OWNER = "reranker"
 MARK = "{{! Installed by reranker setup"  # A stored script has no place for metadata but a comment.
 
 Action = Literal["create", "update", "delete", "unchanged", "foreign"]
+_ON_REMOVAL: dict[Action, Action] = {"create": "unchanged", "update": "delete", "unchanged": "delete"}
 
 
 class Change(msgspec.Struct, frozen=True):
-    """`foreign` means that the name is taken by something of the site's own, which is left as it is."""
+    """What is to be done with one template. `foreign` means that the site's own has its name, and is left alone."""
 
     action: Action
     kind: Literal["search template", "index template"]
@@ -28,18 +29,9 @@ class Change(msgspec.Struct, frozen=True):
     path: str
     body: dict[str, Any] | None = None  # What is sent, to create or update.
 
-    @property
-    def needed(self) -> bool:
-        return self.action in ("create", "update", "delete")
-
     def __str__(self) -> str:
         outcome = "not ours, so left alone" if self.action == "foreign" else self.action
         return f"{self.kind} {self.name}: {outcome}"
-
-
-class _Found(NamedTuple):
-    ours: bool
-    current: bool
 
 
 def search_template() -> str:
@@ -48,17 +40,12 @@ def search_template() -> str:
 
 def plan(connection: Connection, settings: Settings, *, removing: bool = False) -> list[Change]:
     """What `install`, or else `remove`, would do with each template. Changes nothing."""
-    changes = []
-    for wanted, found in _survey(connection, settings):
-        action: Action
-        if found is None:
-            action = "unchanged" if removing else "create"
-        elif not found.ours:
-            action = "foreign"
-        else:
-            action = "delete" if removing else "unchanged" if found.current else "update"
-        body = wanted.body if action in ("create", "update") else None
-        changes.append(msgspec.structs.replace(wanted, action=action, body=body))
+    changes = [_search_template(connection, settings)]
+    if is_index_name(settings.index):
+        changes.append(_index_template(connection, settings))
+    for place, change in enumerate(changes):
+        action = _ON_REMOVAL.get(change.action, change.action) if removing else change.action
+        changes[place] = replace(change, action=action, body=change.body if action in ("create", "update") else None)
     return changes
 
 
@@ -79,37 +66,25 @@ def _apply(connection: Connection, changes: list[Change]) -> list[Change]:
     return changes
 
 
-def _survey(connection: Connection, settings: Settings) -> Iterator[tuple[Change, _Found | None]]:
-    """Each template as it would be created, and what is under its name now."""
-    source = search_template()
-    path = f"/_scripts/{segment(settings.template)}"
-    found = None
-    if reply := _get(connection, path):
-        stored = reply["script"]["source"]
-        found = _Found(stored.startswith(MARK), stored == source)
+def _search_template(connection: Connection, settings: Settings) -> Change:
+    path, source = f"/_scripts/{segment(settings.template)}", search_template()
+    action: Action = "create"
+    if found := connection.find(path):
+        stored = found["script"]["source"]
+        action = "unchanged" if stored == source else "update" if stored.startswith(MARK) else "foreign"
     script = {"script": {"lang": "mustache", "source": source}}
-    yield Change("create", "search template", settings.template, path, script), found
+    return Change(action, "search template", settings.template, path, script)
 
-    if not is_index_name(settings.index):
-        return
-    # For indices made to stand behind the default collection's alias. The prefix keeps it off the site's own.
-    name = f"{OWNER}-{settings.index}"
-    index = document_index(settings)
-    meta = {"owner": OWNER, "digest": digest(msgspec.json.encode(index))}  # The cluster rewrites what it stores.
+
+def _index_template(connection: Connection, settings: Settings) -> Change:
+    """For new indices that are to stand behind the default alias. Its prefix keeps it off the site's own indices."""
+    name, index = f"{OWNER}-{settings.index}", document_index(settings)
     path = f"/_index_template/{segment(name)}"
-    found = None
-    if reply := _get(connection, path):
-        stored = reply["index_templates"][0]["index_template"].get("_meta", {})
-        found = _Found(stored.get("owner") == OWNER, stored == meta)
+    meta = {"owner": OWNER, "digest": digest(msgspec.json.encode(index))}  # The cluster rewrites what it stores.
+    action: Action = "create"
+    if found := connection.find(path):
+        stored = found["index_templates"][0]["index_template"].get("_meta", {})
+        action = "unchanged" if stored == meta else "update" if stored.get("owner") == OWNER else "foreign"
     # Overlapping patterns may not share a priority, and the longer is the more exact.
     template = {"index_patterns": [f"{name}-*"], "priority": len(name), "template": index, "_meta": meta}
-    yield Change("create", "index template", name, path, template), found
-
-
-def _get(connection: Connection, path: str) -> Any:
-    try:
-        return connection.call("GET", path)
-    except ClusterError as error:
-        if error.status != 404:
-            raise
-        return None
+    return Change(action, "index template", name, path, template)

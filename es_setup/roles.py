@@ -18,7 +18,7 @@ METADATA = [
 
 
 class Need(NamedTuple):
-    """OpenSearch checks a request that can span indices twice: once for the cluster, and again for each index."""
+    """The permissions for one job. OpenSearch checks some requests twice: for the cluster, and for each index."""
 
     indices: list[str]
     on_cluster: dict[Product, list[str]]
@@ -26,7 +26,7 @@ class Need(NamedTuple):
 
 
 def role(settings: Settings, product: Product, purpose: Purpose = "service") -> dict[str, Any]:
-    """`service` serves and trains, and `search` is for whoever searches through it.
+    """Return the body of a role. `service` serves and trains, and `search` is for whoever searches through it.
 
     `setup` adds `setup`, `index` and `import --ubi-indices` to `service`. It is kept apart because, in
     Elasticsearch, storing a search template takes `manage` on the whole cluster.
@@ -79,6 +79,5 @@ def _needs(settings: Settings, purpose: Purpose) -> list[Need]:
         },
     )
     service = [search, train, *([journal] if settings.journal == "cluster" else [])]
-    return {"search": [search], "service": service, "setup": [*service, install, Need(UBI_INDICES, {}, reading)]}[
-        purpose
-    ]
+    setup = [*service, install, Need(UBI_INDICES, {}, reading)]
+    return {"search": [search], "service": service, "setup": setup}[purpose]

@@ -71,8 +71,8 @@ class Connection:
 
     def __init__(self, settings: Settings) -> None:
         self._failover = Failover(settings)
-        self._own_credentials = authorization(settings.cluster_auth) or self._failover.url_credentials
-        self.client = _client(self, self._own_credentials)
+        self.own_credentials = authorization(settings.cluster_auth) or self._failover.url_credentials
+        self.client = _client(self, self.own_credentials)
 
     def call(
         self,
@@ -88,8 +88,13 @@ class Connection:
         if params:
             spelled = {name: str(value).lower() if isinstance(value, bool) else value for name, value in params.items()}
             path = f"{path}?{urlencode(spelled)}"
-        headers = {**JSON, **(self._own_credentials if credentials is None else credentials)}
+        headers = {**JSON, **(self.own_credentials if credentials is None else credentials)}
         return self.send(method, path, None if body is None else msgspec.json.encode(body), headers, timeout).json()
+
+    def find(self, path: str) -> Any:
+        """GET something that may not exist. Returns None if it does not."""
+        reply = self.send("GET", path, None, {**JSON, **self.own_credentials})
+        return None if reply.status == 404 else reply.json()
 
     def send(
         self,

@@ -8,13 +8,17 @@ MANAGED_SETTINGS = ("number_of_shards", "auto_expand_replicas", "translog.durabi
 
 
 def put(connection: Connection, path: str, definition: dict[str, Any]) -> None:
-    """Create an index or a template. A serverless project is known by its refusal, since a role may not ask."""
+    """Create an index, unless another process just has, or a template.
+
+    A serverless project is known by its refusal, since a role may not ask.
+    """
     try:
         connection.call("PUT", path, definition)
     except ClusterError as error:
-        if error.status != 400 or b"serverless" not in error.body:
+        if error.status == 400 and b"serverless" in error.body and _unmanaged(definition) != definition:
+            put(connection, path, _unmanaged(definition))
+        elif error.type != "resource_already_exists_exception":
             raise
-        connection.call("PUT", path, _unmanaged(definition))
 
 
 def _unmanaged(definition: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The analyser: text in, terms out. Learning and the embedded engine share it, and engines/analysis.py mirrors it."""
+"""The analyser: text in, terms out. Learning and the embedded engine share it, and our cluster indices mirror it."""
 
 import re
 import unicodedata

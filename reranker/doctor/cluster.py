@@ -5,25 +5,31 @@ from typing import Any
 
 import es_setup
 from reranker.cluster.connection import ClusterError, Connection, authorization, segment
-from reranker.core.documents import split_key
 from reranker.core.errors import RerankerError
 from reranker.core.settings import Settings
 from reranker.doctor import documents
 from reranker.doctor.findings import ROLE_FIX, Finding, Findings, attempt, listed, status_of
 from reranker.engines.cluster import ClusterEngine
-from reranker.engines.fields import Fields
-from reranker.engines.schemas import field_params
+from reranker.engines.engine import Access, TextSearch
+from reranker.engines.fields import used_fields
 
 OLDEST = {"Elasticsearch": (7, 17), "OpenSearch": (2, 0)}
 RENDER_PERMISSION = (2, 12)  # Before it, secured OpenSearch had no permission that lets a caller render a template.
-MOST_SAMPLED, SAMPLED_FROM_EACH = 20, 200
+MOST_SAMPLED, SAMPLED_FROM_EACH = 20, 200  # Indices, of which the latest names are taken, and documents.
 HEALTH_FIX = "See the cluster's own log, and its _cluster/health."
 SEARCH_ROLE_FIX = (
     "Give RERANKER_SEARCH_AUTH the role that `reranker setup --role elasticsearch --for search` (or opensearch) prints."
 )
+TEMPLATE_STATES = {
+    "create": "not installed",
+    "update": "out of date",
+    "unchanged": "up to date",
+    "foreign": "the site's own",
+}
 
 
 def reach(connection: Connection) -> Finding:
+    """Check that the cluster answers, accepts the credentials, and is recent enough."""
     try:
         about = connection.call("GET", "/")["version"]
         product = "OpenSearch" if about.get("distribution") == "opensearch" else "Elasticsearch"
@@ -62,48 +68,42 @@ def _templates(connection: Connection, settings: Settings) -> Findings:
         yield Finding("templates", "ok", "These credentials cannot read templates, so they are not compared with ours.")
         return
     for change in changes:
-        subject = f"The {change.kind} {change.name}"
-        if change.action == "update":
-            yield Finding("templates", "warning", f"{subject} is out of date.", "Run `reranker setup`.")
-        elif change.action == "create":  # If searches need it, running one shows that.
-            yield Finding("templates", "warning", f"{subject} is not installed.", "Run `reranker setup`.")
+        detail = f"The {change.kind} {change.name} is {TEMPLATE_STATES[change.action]}."
+        if change.action in ("create", "update"):  # Only a warning. If searches need it, the check of one will fail.
+            yield Finding("templates", "warning", detail, "Run `reranker setup`.")
         else:
-            whose = "the site's own" if change.action == "foreign" else "up to date"
-            yield Finding("templates", "ok", f"{subject} is {whose}.")
+            yield Finding("templates", "ok", detail)
 
 
 def _collections(engine: ClusterEngine, settings: Settings) -> Findings:
     connection = engine.connection
     connection.call("GET", "/_alias/*")  # The engine would carry on without them, and lose evidence at a reindex.
-    reached = {name: _capabilities(connection, name) for name in (settings.index, *settings.collections)}
-    members = defaultdict(set)
-    for name, found in reached.items():
-        for index in found["indices"]:
-            members[split_key(engine.keys([{"_index": index, "_id": "any"}])[0])[0]].add(index)
-        if not found["indices"] and name != settings.index:
+    reached = {name: _field_caps(connection, name)["indices"] for name in (settings.index, *settings.collections)}
+    for pattern in settings.collections:
+        if not reached[pattern] and pattern != settings.index:
             fix = f"Correct it. If it is right, the service may not read those indices. {ROLE_FIX}"
-            yield Finding("collections", "warning", f"The pattern {name} in `collections` fits no index.", fix)
-    for collection, indices in members.items():
-        yield Finding("collections", "ok", f"{collection} is made of {listed(indices)}.")
+            yield Finding("collections", "warning", f"The pattern {pattern} in `collections` fits no index.", fix)
+    indices, members = sorted(set().union(*reached.values())), defaultdict(list)
+    for index, collection in engine.catalogue.of_indices(indices).items():
+        members[collection].append(index)
+    yield from (Finding("collections", "ok", f"{name} is made of {listed(its)}.") for name, its in members.items())
 
-    if not reached[settings.index]["indices"]:
+    if not reached[settings.index]:
         fix = "Set RERANKER_INDEX to the index or alias that people search, or add documents with `reranker index`."
         yield Finding("collections", "fault", f"The service can see no index or alias {settings.index}.", fix)
         return
-    yield from attempt("documents", HEALTH_FIX, _documents(engine, settings, set().union(*members.values())))
+    yield from attempt("documents", HEALTH_FIX, _documents(engine, settings, indices[-MOST_SAMPLED:]))
     yield from _widening(connection, settings)
     fix = "Run `reranker setup`. If the template is the site's own, correct it, or RERANKER_TEMPLATE."
-    yield from attempt(
-        "search", fix, _search(connection, settings), SEARCH_ROLE_FIX if settings.search_auth else ROLE_FIX
-    )
+    yield from attempt("search", fix, _search(engine, settings), SEARCH_ROLE_FIX if settings.search_auth else ROLE_FIX)
 
 
-def _documents(engine: ClusterEngine, settings: Settings, indices: set[str]) -> Findings:
-    """Each index on its own, since each may have a schema of its own. Of very many, those with the latest names."""
-    samples, body = {}, {"size": SAMPLED_FROM_EACH, "_source": Fields(settings, engine.catalogue.naming).used}
-    for index in sorted(indices)[-MOST_SAMPLED:]:
+def _documents(engine: ClusterEngine, settings: Settings, indices: list[str]) -> Findings:
+    """Sample each index on its own, since each may have its own schema."""
+    samples, body = {}, {"size": SAMPLED_FROM_EACH, "_source": used_fields(settings)}
+    for index in indices:
         if hits := engine.connection.call("POST", f"/{segment(index)}/_search", body)["hits"]["hits"]:
-            kinds = _capabilities(engine.connection, index)["fields"]
+            kinds = _field_caps(engine.connection, index)["fields"]
             leaves = {name for name in kinds if not (name.startswith("_") or {"object", "nested"} & {*kinds[name]})}
             stored = {name for name in leaves if name.rpartition(".")[0] not in leaves}
             samples[index] = documents.Sample([hit.get("_source", {}) for hit in hits], stored)
@@ -121,20 +121,13 @@ def _widening(connection: Connection, settings: Settings) -> Findings:
         yield Finding("permissions", "warning", detail, ROLE_FIX)
 
 
-def _capabilities(connection: Connection, indices: str) -> dict[str, Any]:
-    params = {"fields": "*", "ignore_unavailable": True}
-    found: dict[str, Any] = connection.call("GET", f"/{segment(indices)}/_field_caps", params=params)
-    return found
+def _field_caps(connection: Connection, indices: str) -> Any:
+    return connection.call("GET", f"/{segment(indices)}/_field_caps?fields=*&ignore_unavailable=true")
 
 
-def _search(connection: Connection, settings: Settings) -> Findings:
-    """In two steps, as the engine does it, since rendering takes a permission of its own."""
-    credentials = authorization(settings.search_auth) or None
-    params = {"query": "doctor", "from": 0, "size": 1} | field_params(settings)
-    template = {"id": settings.template, "params": params}
-    body = connection.call("POST", "/_render/template", template, credentials=credentials)["template_output"]
-    shards = connection.call("POST", f"/{segment(settings.index)}/_search", body, credentials=credentials)["_shards"]
-    if shards["failed"]:
-        yield Finding("search", "fault", f"{shards['failed']} of {shards['total']} shards failed.", HEALTH_FIX)
+def _search(engine: ClusterEngine, settings: Settings) -> Findings:
+    access = Access(authorization(settings.search_auth) or engine.connection.own_credentials)
+    if engine.search(TextSearch(query="doctor", size=1), access).partial:
+        yield Finding("search", "fault", "Some shards failed, or ran out of time.", HEALTH_FIX)
     else:
         yield Finding("search", "ok", f"The template {settings.template} runs on {settings.index}.")

@@ -25,7 +25,7 @@ Findings = Iterator[Finding]
 
 
 def attempt(check: str, fix: str, findings: Findings, role_fix: str = ROLE_FIX) -> Findings:
-    """The findings, ending in a fault if the check itself fails."""
+    """Yield a check's findings, and then a fault with this `fix` if the check itself fails."""
     try:
         yield from findings
     except (RerankerError, OSError) as error:

@@ -1,4 +1,4 @@
-"""A check of what became of the searches that the server on this host has answered."""
+"""Checks how many of this host's searches were reranked, and says why the others were not."""
 
 from collections import Counter
 

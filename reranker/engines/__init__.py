@@ -1,4 +1,4 @@
-"""Where the documents are: the user's cluster, or an embedded index."""
+"""Search engines, where the documents are: the user's cluster, or an embedded index."""
 
 from reranker.core.settings import Settings
 from reranker.engines.collections import Values
@@ -6,7 +6,7 @@ from reranker.engines.engine import Engine
 
 
 def open_engine(settings: Settings, values: Values | None = None) -> Engine:
-    """Only the engine in use is imported: the cluster's client is slow to load. `values` keeps the register."""
+    """Open the engine that the settings ask for, and import only that. `values` keeps the register of collections."""
     if settings.cluster_url:
         from reranker.engines.cluster import ClusterEngine
 

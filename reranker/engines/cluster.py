@@ -13,20 +13,21 @@ from elasticsearch.helpers import streaming_bulk
 from reranker.cluster import serverless
 from reranker.cluster.connection import JSON, ClusterError, Connection, cluster_errors, segment
 from reranker.cluster.results import scan, shortfall, whole
+from reranker.core.batches import batched
 from reranker.core.documents import Document, Hit, split_key
-from reranker.core.errors import InvalidInput, NotFound, Unavailable
+from reranker.core.errors import InvalidInput, NotFound, RerankerError, Unavailable
 from reranker.core.events import MAX_HITS
 from reranker.core.settings import Settings
 from reranker.core.text import ENGLISH_STOP_WORDS
 from reranker.engines import templates, two_phase_fetch
-from reranker.engines.aliases import read_aliases
 from reranker.engines.collections import Collections, Values
 from reranker.engines.document_index import document_index
-from reranker.engines.engine import Access, Filter, Matches, TextSearch
-from reranker.engines.fields import Fields, source_id_fields
-from reranker.engines.schemas import field_params, sort_clause
-from reranker.engines.templates import Body
+from reranker.engines.engine import Access, Engine, Filter, Matches, TextSearch
+from reranker.engines.fields import source_id_fields, used_fields
+from reranker.engines.naming import Aliases
+from reranker.engines.query_dsl import Body
 
+ALIAS_SECONDS = 1.0  # The time limit for reading aliases. The first search to meet an index waits for that.
 RENDERING_SECONDS = 10  # A changed template takes effect within this time.
 BATCH = 500  # Ids in one query.
 COPIES = 10  # How many indices of a collection may hold one id.
@@ -37,34 +38,29 @@ MARKED_STOP_WORDS = [f"{word}#" for word in sorted(ENGLISH_STOP_WORDS)]
 log = logging.getLogger(__name__)
 
 
-class ClusterEngine:
+class ClusterEngine(Engine):
     def __init__(self, settings: Settings, values: Values | None = None) -> None:
         self.connection = Connection(settings)
-        self.catalogue = Collections(settings, values, partial(read_aliases, self.connection))
-        self._settings = settings
-        self._fields = Fields(settings, self.catalogue.naming)
+        super().__init__(settings, Collections(settings, values, partial(read_aliases, self.connection)))
         self._render = lru_cache(maxsize=256)(self._render_afresh)
         self._id_fields = source_id_fields(settings)
-        self.keys, self.collections = self.catalogue.keys, self.catalogue.behind
-        self.document = self._fields.document
 
     def search(self, search: TextSearch, access: Access) -> Matches:
-        if min(search.start, search.size) < 0 or search.start + search.size > MAX_HITS:
-            raise InvalidInput(f"A page must lie within the first {MAX_HITS:,} hits.")
+        search.check_page()
         rendered, texts = self._template(search, access)
-        filters = [*search.filters, *_permission(access)]
+        filters = search.filters + access.filters
 
         body = templates.filled(rendered, texts)
         main = templates.restricted(body, filters) | {"from": search.start, "size": search.size}
         main["track_total_hits"] = True
         if search.sort != "relevance":
             main.pop("rescore", None)
-            main |= {"sort": [sort_clause(self._settings, search.sort), "_score"], "track_scores": True}
+            main |= {"sort": [templates.sort_clause(self._settings, search.sort), "_score"], "track_scores": True}
         if search.ids_only and two_phase_fetch.can_split(main):
             main = two_phase_fetch.ids_only(main, self._id_fields)
         bodies = [main]
         wanted = search.also[:BATCH]
-        if wanted and (textless := templates.whatever_the_text(rendered)):
+        if wanted and (textless := templates.matching_any_text(rendered)):
             unmatched = [self._with_ids(wanted), {"bool": {"must_not": body["query"]}}]
             extra = templates.restricted(templates.filled(textless, texts), filters + unmatched)
             bodies.append(extra | {"from": 0, "size": COPIES * len(wanted)})
@@ -72,22 +68,20 @@ class ClusterEngine:
         replies = self._search(search.index or self._settings.index, bodies, access.credentials)
         found, *more = (reply["hits"] for reply in replies)
         also = self._in_order(wanted, more[0]["hits"]) if more else []
-        hits = self._fields.described(found["hits"])
+        hits = self._with_field_names(found["hits"])
         return Matches(found["total"]["value"], hits, also, partial=any(map(shortfall, replies)))
 
     def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
-        body = templates.restricted(
-            templates.filled(*self._template(search, access)), [*search.filters, *_permission(access)]
-        )
+        body = templates.restricted(templates.filled(*self._template(search, access)), search.filters + access.filters)
         if not (hits and two_phase_fetch.can_split(body)):
             return [*hits]
         page = two_phase_fetch.only(body, hits) | {"size": min(COPIES * len(hits), MAX_HITS)}
         [reply] = self._search(search.index or self._settings.index, [page], access.credentials)
-        wholes = self._fields.described(reply["hits"]["hits"])
+        wholes = self._with_field_names(reply["hits"]["hits"])
         return [None if place is None else wholes[place] for place in two_phase_fetch.places(hits, wholes)]
 
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
-        return self._in_order(keys, list(self._lookup(keys, _permission(access), access.credentials, source=True)))
+        return self._in_order(keys, list(self._lookup(keys, access.filters, access.credentials, source=True)))
 
     def similar(self, hit: Hit, size: int, access: Access) -> list[Hit]:
         [key] = self.keys([hit])
@@ -100,23 +94,20 @@ class ClusterEngine:
             "min_doc_freq": 1,
             "minimum_should_match": 1,
         }
-        query = {"must": {"more_like_this": like}, "filter": _permission(access), "must_not": self._with_ids([key])}
+        query = {"must": {"more_like_this": like}, "filter": access.filters, "must_not": self._with_ids([key])}
         return self._within(split_key(key)[0], {"query": {"bool": query}, "size": size}, access.credentials)
 
     def index(self, documents: Iterable[Document]) -> int:
         """The cluster has no transactions: what it accepts stays, and what it rejects is reported."""
-        index = self._settings.index
-        actions = (
-            {"_index": index, "_id": id, "_source": source} for id, source in map(self._fields.source, documents)
-        )
-        self._create_index()
-        count, rejected = 0, []
+        path, actions, count, rejected = f"/{segment(self._settings.index)}", map(self._as_hit, documents), 0, []
+        if self.connection.find(path) is None:
+            serverless.put(self.connection, path, document_index(self._settings))
         with cluster_errors():
             for stored, item in streaming_bulk(self.connection.client, actions, raise_on_error=False, max_retries=3):
                 count += stored
                 if not stored:
                     rejected.append(item["index"])
-        self.connection.call("POST", f"/{segment(index)}/_refresh")
+        self.connection.call("POST", f"{path}/_refresh")
         if rejected:
             reasons = "; ".join(f"{item['_id']}: {item['error'].get('reason')}" for item in rejected[:3])
             fault = InvalidInput if all(item["status"] == 400 for item in rejected) else Unavailable
@@ -126,7 +117,7 @@ class ClusterEngine:
     def corpus(self, wanted: Collection[str], others: int) -> Iterator[tuple[str, Document]]:
         self.catalogue.refresh()
         missing = set(wanted)
-        for hit in self._lookup(sorted(wanted), [], None, source=self._fields.used):
+        for hit in self._lookup(sorted(wanted), [], None, source=used_fields(self._settings)):
             if (key := self.keys([hit])[0]) in missing:
                 missing.remove(key)
                 yield key, self.document(hit)
@@ -139,15 +130,14 @@ class ClusterEngine:
             return []
         params = {"fields": "_id", "ignore_unavailable": True}
         found = self.connection.call("GET", f"/{segment(','.join(names))}/_field_caps", params=params)["indices"]
-        keys = self.keys([{"_index": index, "_id": ""} for index in found])
-        return sorted(index for index, key in zip(found, keys, strict=True) if split_key(key)[0] == collection)
+        return sorted(index for index, its in self.catalogue.of_indices(found).items() if its == collection)
 
     def close(self) -> None:
         self.connection.close()
 
     def _template(self, search: TextSearch, access: Access) -> tuple[Body, dict[str, str]]:
-        """The search's template rendered with stand-ins, and their texts."""
-        params, texts = templates.held_back(search.query, {**search.params, **field_params(self._settings)})
+        """Return the search's template, rendered with stand-ins, and the texts that they stand for."""
+        params, texts = templates.with_stand_ins(search.query, search.params | templates.field_params(self._settings))
         request = msgspec.json.encode({"id": search.template or self._settings.template, "params": params})
         return self._render(request, tuple(access.credentials.items()), time.monotonic() // RENDERING_SECONDS), texts
 
@@ -161,13 +151,13 @@ class ClusterEngine:
         except Unavailable as error:  # OpenSearch sends whatever the template gave, JSON or not.
             raise InvalidInput(f"The template {name!r} does not give valid JSON with these `params`.") from error
         if "highlight" in body:
-            body["highlight"] = templates.with_safe_highlights(body["highlight"])
+            body["highlight"] = templates.untagged(body["highlight"]) | {"encoder": "html"}
         if self._id_fields and "_source" in body:
             body["fields"] = [*body.get("fields", []), *self._id_fields]
         return body
 
     def _search(self, index: str, bodies: list[Body], credentials: Mapping[str, str]) -> list[Body]:
-        """Each search's reply, in one round trip."""
+        """Run the searches in one round trip."""
         if len(bodies) == 1:
             return [self.connection.call("POST", f"/{segment(index)}/_search", *bodies, credentials=credentials)]
         lines = msgspec.json.Encoder().encode_lines(chain.from_iterable(({}, body) for body in bodies))
@@ -179,7 +169,7 @@ class ClusterEngine:
         return responses
 
     def _within(self, collection: str, body: Body, credentials: Mapping[str, str] | None) -> list[Hit]:
-        """A collection that is gone, or closed to the caller, has no hits."""
+        """Search a collection. One that is gone, or closed to the caller, has no hits."""
         if not (indices := self.catalogue.naming().indices(collection)):
             return []
         path = f"/{segment(','.join(indices))}/_search?ignore_unavailable=true"
@@ -191,7 +181,7 @@ class ClusterEngine:
             if credentials is None:
                 log.warning("Cannot read the collection %s. %s", collection, error)
             return []
-        return self._fields.described(reply["hits"]["hits"])
+        return self._with_field_names(reply["hits"]["hits"])
 
     def _lookup(
         self, keys: Sequence[str], filters: list[Filter], credentials: Mapping[str, str] | None, source: object
@@ -200,8 +190,7 @@ class ClusterEngine:
         for key in keys:
             by_collection[split_key(key)[0]].append(key)
         for collection, members in by_collection.items():
-            for start in range(0, len(members), BATCH):
-                batch = members[start : start + BATCH]
+            for batch in batched(members, BATCH):
                 query = {"bool": {"filter": [self._with_ids(batch), *filters]}}
                 body = {"query": query, "size": COPIES * len(batch), "_source": source}
                 yield from self._in_order(batch, self._within(collection, body, credentials))
@@ -210,12 +199,13 @@ class ClusterEngine:
         if not self._within(collection, {"size": 1, "_source": False}, None):
             return
         indices = self.catalogue.naming().indices(collection)
-        for hit in scan(self.connection, indices, {"_source": self._fields.used}, ignore_unavailable=True):
+        for hit in scan(self.connection, indices, {"_source": used_fields(self._settings)}, ignore_unavailable=True):
             if (key := self.keys([hit])[0]) not in seen:
                 seen.add(key)
                 yield key, self.document(hit)
 
     def _with_ids(self, keys: Sequence[str]) -> Filter:
+        """A filter for the ids of these keys, in any collection and in any field that may hold an id."""
         ids = [split_key(key)[1] for key in keys]
         ways: list[Filter] = [{"ids": {"values": [id for id in ids if id]}}]
         for field in self._id_fields:
@@ -230,19 +220,19 @@ class ClusterEngine:
         by_key = dict(zip(self.keys(hits), hits, strict=True))
         return [by_key[key] for key in dict.fromkeys(keys) if key in by_key]
 
-    def _create_index(self) -> None:
-        path = f"/{segment(self._settings.index)}"
+
+def read_aliases(connection: Connection, with_remote: bool) -> Aliases:
+    """Read each index's aliases. A remote cluster's are named as hits name them, `cluster:name`."""
+    # A filtered alias shows only part of its index, so it comes last as a name for the whole.
+    aliases = {
+        index: [name for _, name in sorted(("filter" in alias, name) for name, alias in entry["aliases"].items())]
+        for index, entry in connection.call("GET", "/_alias/*", timeout=ALIAS_SECONDS).items()
+    }
+    if with_remote:
         try:
-            self.connection.call("HEAD", path)
-        except ClusterError as error:
-            if error.status != 404:
-                raise
-            try:
-                serverless.put(self.connection, path, document_index(self._settings))
-            except ClusterError as refusal:
-                if refusal.type != "resource_already_exists_exception":
-                    raise
-
-
-def _permission(access: Access) -> list[Filter]:
-    return [] if access.filter is None else [access.filter]
+            for index in connection.call("GET", "/_resolve/index/*:*", timeout=ALIAS_SECONDS)["indices"]:
+                if names := sorted(index.get("aliases", ())):
+                    aliases[index["name"]] = [f"{index['name'].partition(':')[0]}:{name}" for name in names]
+        except RerankerError as error:  # A remote cluster that is down must not hide the local aliases.
+            log.info("Cannot read the aliases of remote clusters. %s", error)
+    return aliases

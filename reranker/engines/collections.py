@@ -1,4 +1,4 @@
-"""Keys for hits. The aliases and the register that they rest on are read in the background, and kept in memory."""
+"""Gives each hit its key without waiting. The aliases and the register that decide keys are read in the background."""
 
 import logging
 import threading
@@ -36,26 +36,26 @@ class Values(Protocol):
 
 
 class Collections:
-    def __init__(
-        self, settings: Settings, values: Values | None = None, read_aliases: ReadAliases = lambda _: {}
-    ) -> None:
-        """Without `values`, nothing is registered, and indices go by the names that they have now."""
+    """Keeps a `Naming` up to date. Without `values`, nothing is registered, and indices go by their present names."""
+
+    def __init__(self, settings: Settings, values: Values | None, read_aliases: ReadAliases = lambda _: {}) -> None:
         self._settings, self._values, self._read_aliases = settings, values, read_aliases
         self._naming = Naming(settings, {}, Register())
-        self._prefixes: dict[str | None, str] = {}
+        self._prefixes: dict[str | None, str] = {}  # How the keys start, for each index that hits have named.
         self._reading = threading.Lock()
         self._read_at = -inf
         self._stale_at = inf
         self._failing = False
 
     def naming(self) -> Naming:
-        """Only the first call waits for a look-up."""
+        """Return the latest naming. Only the first call waits for a look-up."""
         if self._read_at == -inf:
             self.refresh()
         self._keep_fresh()
         return self._naming
 
     def keys(self, hits: Sequence[Hit]) -> list[str]:
+        """Return each hit's key. The first hit of an index waits up to a second for aliases, but nothing fails."""
         try:
             keys = self._keys(hits, self._prefixes)
         except KeyError:
@@ -63,8 +63,13 @@ class Collections:
         self._keep_fresh()
         return keys
 
+    def of_indices(self, indices: Collection[str]) -> dict[str, str]:
+        """The collection of each index, as the keys of its hits would have it."""
+        prefixes = self._meet({*indices})
+        return {index: split_key(prefixes[index])[0] for index in indices}
+
     def behind(self, target: str) -> set[str] | None:
-        """The collections of the indices and aliases that a search names. None for a pattern or a name not met yet."""
+        """The collections that a search of `target` can reach. None for a pattern, or a name that is not known yet."""
         naming, prefixes, found = self._naming, self._prefixes, set()
         for name in target.split(","):
             if indices := naming.behind(name):
@@ -119,6 +124,7 @@ class Collections:
             self._update(lambda naming: naming.register.moved(old, new))
 
     def _update(self, change: Callable[[Naming], Register]) -> None:
+        """Change the stored register, trying again if another process changed it meanwhile."""
         naming = self._naming
         while self._values is not None:
             stored = self._values.get(REGISTER)
@@ -143,7 +149,7 @@ class Collections:
             threading.Thread(target=self.refresh, name="aliases", daemon=True).start()
 
     def _meet(self, indices: set[str | None]) -> dict[str | None, str]:
-        """A new index is waited for, since it may have just taken over an alias; but not while look-ups fail."""
+        """Find the prefixes of indices. A new one may have just taken over an alias, so the aliases are read again."""
         if not self._failing and any(index and index not in self._prefixes for index in indices):
             self.refresh(indices)
         self.naming()

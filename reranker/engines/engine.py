@@ -1,12 +1,17 @@
-"""The engine: where the documents are."""
+"""What the rest of the service may ask of a search engine, and the part of the answer that both engines share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, get_args
 
 import msgspec
 
 from reranker.core.documents import Document, Hit
+from reranker.core.errors import InvalidInput
+from reranker.core.events import MAX_HITS
+from reranker.core.settings import Part, Settings
 from reranker.engines.collections import Collections
+from reranker.engines.fields import MAX_ID, Source, as_text, first_of, lookup, stable_id
 
 Filter = dict[str, Any]  # Elasticsearch query DSL.
 
@@ -16,6 +21,10 @@ class Access(msgspec.Struct, frozen=True):
 
     credentials: Mapping[str, str] = {}
     filter: Filter | None = None
+
+    @property
+    def filters(self) -> list[Filter]:
+        return [] if self.filter is None else [self.filter]
 
 
 class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,6 +40,10 @@ class TextSearch(msgspec.Struct, frozen=True, kw_only=True):
     also: Sequence[str] = ()
     ids_only: bool = False  # The hits need have only their keys and scores. See `Engine.complete`.
 
+    def check_page(self) -> None:
+        if min(self.start, self.size) < 0 or self.start + self.size > MAX_HITS:
+            raise InvalidInput(f"A page must lie within the first {MAX_HITS:,} hits.")
+
 
 class Matches(msgspec.Struct, frozen=True):
     total: int
@@ -39,43 +52,65 @@ class Matches(msgspec.Struct, frozen=True):
     partial: bool = False  # Some shards failed or ran out of time.
 
 
-class Engine(Protocol):
-    """Documents are named by their keys. What takes an `Access` returns only what that caller may see."""
+class Engine(ABC):
+    """Documents are named by their keys. A method that takes an `Access` returns only what that caller may see."""
 
-    @property
-    def catalogue(self) -> Collections:
-        """The collections: what their names stand for, and the means to settle and move them."""
+    def __init__(self, settings: Settings, catalogue: Collections) -> None:
+        self._settings, self.catalogue = settings, catalogue
+        self.keys, self.collections = catalogue.keys, catalogue.behind
+        self._fields_vary = any(isinstance(getattr(settings, f"{part}_field"), dict) for part in get_args(Part))
 
+    @abstractmethod
     def search(self, search: TextSearch, access: Access) -> Matches: ...
 
+    @abstractmethod
     def complete(self, search: TextSearch, hits: Sequence[Hit], access: Access) -> list[Hit | None]:
-        """Each hit of an `ids_only` search with its source and highlights, or None if the search no longer finds it."""
+        """Add the source and highlights to each hit of an `ids_only` search. One that is no longer found is None."""
 
+    @abstractmethod
     def fetch(self, keys: Sequence[str], access: Access) -> list[Hit]:
-        """The documents that exist and are visible, in the order asked for."""
+        """Return the documents that exist and are visible, in the order asked for."""
 
+    @abstractmethod
     def similar(self, hit: Hit, size: int, access: Access) -> list[Hit]:
-        """Other documents that share the words of a fetched one."""
+        """Find other documents that share the words of a fetched one."""
 
-    def keys(self, hits: Sequence[Hit]) -> list[str]:
-        """Each hit's key, from memory. The first hit of an index waits up to a second for the cluster's aliases.
-
-        It never fails for want of the cluster.
-        """
-
-    def collections(self, target: str) -> Collection[str] | None:
-        """Those that a search of an index expression can reach, or None if that is not known. It never waits."""
-
+    @abstractmethod
     def indices(self, collection: str) -> list[str]:
-        """Those that make up a collection now, as far as the service's own credentials show."""
+        """List the indices that make up a collection now, as far as the service's own credentials show."""
 
-    def document(self, hit: Hit) -> Document:
-        """A hit's source, with the fields that the settings name as `id`, `title`, `body`, `author` and so on."""
-
+    @abstractmethod
     def index(self, documents: Iterable[Document]) -> int:
         """Add or replace documents in the default collection, with the service's own credentials."""
 
+    @abstractmethod
     def corpus(self, wanted: Collection[str], others: int) -> Iterator[tuple[str, Document]]:
-        """For training: the wanted documents, and up to so many more from their collections and the default one."""
+        """Yield the wanted documents for training, and up to so many more from their collections and the default."""
 
+    @abstractmethod
     def close(self) -> None: ...
+
+    def document(self, hit: Hit) -> Document:
+        """Return a hit's source, with the site's fields also under our names: `id`, `title`, `author` and so on."""
+        source, schema = hit.get("_source") or {}, self.catalogue.naming().schema(hit.get("_index"))
+        names = {name: (name,) for name in self._settings.metadata} | schema
+        named = {ours: value for ours, theirs in names.items() if (value := first_of(source, theirs)) is not None}
+        texts = {name: as_text(named.get(name)) for name in ("title", "body")}
+        return {**source, **named, **texts, "id": stable_id(hit, schema["id"])}
+
+    def _as_hit(self, document: Document) -> Hit:
+        """The reverse of `document`: put a document in the default index, under the site's names for its fields."""
+        id = document.get("id")
+        if type(id) not in (str, int) or not 0 < len(str(id).encode()) <= MAX_ID:
+            raise InvalidInput(f"A document's `id` must be text of 1 to {MAX_ID} bytes, not {id!r:.60}.")
+        names: Source = {part: fields[0] for part, fields in self.catalogue.naming().schema(None).items() if fields}
+        source = {names.get(name, name): value for name, value in document.items() if name != "id"}
+        if (id_field := names.get("id", "_id")) != "_id" and lookup(source, id_field) is None:
+            source[id_field] = id
+        return {"_index": self._settings.index, "_id": str(id), "_source": source}
+
+    def _with_field_names(self, hits: list[Hit]) -> list[Hit]:
+        """Where the fields differ by collection, have each hit say in `_fields` which are its own."""
+        for hit in hits if self._fields_vary else ():
+            hit["_fields"] = self.catalogue.naming().schema(hit["_index"])
+        return hits

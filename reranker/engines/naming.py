@@ -1,4 +1,4 @@
-"""Which collection each index and name stands for. A collection outlasts the indices and aliases that it is made of."""
+"""Decides which collection each index and name stands for. A collection outlasts its indices and aliases."""
 
 import re
 from collections import defaultdict
@@ -80,7 +80,7 @@ class Naming:
         return self._behind.get(alias, ())
 
     def indices(self, collection: str) -> list[str]:
-        """Names and patterns that cover a collection, and perhaps more: check the keys of what they find."""
+        """The names and patterns to search for a collection. They may cover more, so check the keys of the hits."""
         settings = self._settings
         given = [pattern for pattern, name in settings.collections.items() if self.resolve(name) == collection]
         given += [settings.index] if collection == self.default else []
@@ -134,6 +134,7 @@ class Naming:
         return {part: self._settings.fields(part, is_ours) for part in get_args(Part)}
 
     def _settled(self, index: str) -> str | None:
+        """The collection that the first three rules give an index, if any."""
         registered = self.register.names
         for pattern, collection in self._settings.collections.items():
             if any(fnmatchcase(name, pattern) for name in self._names_of(index)):
@@ -163,5 +164,6 @@ def is_index_name(name: str) -> bool:
 
 
 def _stream(index: str) -> str | None:
+    """The data stream that an index backs, if any."""
     found = _BACKING_INDEX.fullmatch(index)
     return found and f"{found['cluster'] or ''}{found['stream']}"

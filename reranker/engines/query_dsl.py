@@ -1,6 +1,17 @@
-"""What we know of the query DSL: where queries nest, and which of them look for text."""
+"""What we know of the query DSL: the members of a search, where queries nest, and which of them look for text."""
 
+from collections.abc import Container
 from typing import Any
+
+Body = dict[str, Any]  # Of a search.
+
+PAGING = {"from", "size"}
+# The members that say what to return with each hit, and those that are worked out once for the whole search.
+PER_HIT = {"_source", "highlight", "fields", "stored_fields", "docvalue_fields", "script_fields"}
+PER_HIT |= {"seq_no_primary_term", "version"}
+PER_SEARCH = {"aggs", "aggregations", "suggest", "stats", "track_total_hits"}
+# The members that match and score each document on its own, whichever others match.
+PER_DOCUMENT = {"query", "post_filter", "sort", "rescore", "min_score", "indices_boost", "timeout", "track_scores"}
 
 # Where each compound query keeps the queries that give its score. Filters and exclusions are not among them.
 SCORING_CLAUSES = {
@@ -34,6 +45,10 @@ def members(node: Any) -> dict[str, list[Any]]:
         elif isinstance(node, list):
             waiting += [item for item in node if isinstance(item, dict)]
     return found
+
+
+def without(body: Body, names: Container[str]) -> Body:
+    return {name: value for name, value in body.items() if name not in names}
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The part of the query DSL that the embedded engine can filter by, as SQL. Anything else is refused.
+"""Translates filters in the query DSL to SQL, for the embedded engine. What it can't translate is refused.
 
 Values match exactly, as in keyword fields. A range compares numbers, or ISO 8601 dates.
 """
@@ -20,6 +20,7 @@ DAY = 86_400_000
 OPERATORS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 
 Scalar = str | int | float | bool
+FieldRow = tuple[str, str | None, float | None]  # A field's name, and its value as a keyword and as a number.
 
 
 class Bool(msgspec.Struct, forbid_unknown_fields=True):
@@ -63,9 +64,8 @@ class Condition:
                 return self._terms(*_only(options))
             case "term", options:
                 field, value = _only(options)
-                return self._terms(
-                    field, [value["value"] if isinstance(value, dict) and [*value] == ["value"] else value]
-                )
+                is_long_form = isinstance(value, dict) and [*value] == ["value"]
+                return self._terms(field, [value["value"] if is_long_form else value])
             case "exists", {"field": str(field)} as options if len(options) == 1 and "*" not in field:
                 return self._having(field, "1")
             case "range", options:
@@ -106,17 +106,14 @@ class Condition:
             raise InvalidInput(f"The embedded engine cannot filter by the text of `{field}`.")
 
 
-def field_rows(
-    value: Any, text_fields: Sequence[str], name: str = ""
-) -> Iterator[tuple[str, str | None, float | None]]:
-    """A source as rows of `fields`: a name, a keyword and a number. Objects and the text have a name alone."""
+def field_rows(value: Any, text_fields: Sequence[str], name: str = "") -> Iterator[FieldRow]:
+    """Flatten a source into rows of the `fields` table. Objects and text fields are listed only as existing."""
     if isinstance(value, list):
         for item in value:
             yield from field_rows(item, text_fields, name)
     elif isinstance(value, dict):
-        rows = [
-            row for key, item in value.items() for row in field_rows(item, text_fields, f"{name}.{key}".lstrip("."))
-        ]
+        prefix = f"{name}." if name else ""
+        rows = [row for key, item in value.items() for row in field_rows(item, text_fields, prefix + key)]
         yield from [*rows, (name, None, None)] if rows and name else rows
     elif name in text_fields and value is not None:
         yield name, None, None

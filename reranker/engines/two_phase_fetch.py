@@ -5,53 +5,27 @@ from collections.abc import Sequence
 from itertools import chain
 
 from reranker.core.documents import Hit
-from reranker.engines.templates import Body
+from reranker.engines.query_dsl import PAGING, PER_DOCUMENT, PER_HIT, PER_SEARCH, Body, without
 
-# What is worked out for each hit returned, and what is worked out once for the whole search.
-PER_HIT = frozenset(
-    {
-        "_source",
-        "highlight",
-        "fields",
-        "stored_fields",
-        "docvalue_fields",
-        "script_fields",
-        "seq_no_primary_term",
-        "version",
-    }
-)
-PER_SEARCH = frozenset({"aggs", "aggregations", "suggest", "stats", "track_total_hits"})
 _EVERYTHING: Body = {"match_all": {}}
-_PAGING = frozenset({"from", "size"})
+_INCIDENTAL = PER_HIT | PER_SEARCH | PAGING
 # The rest may depend on which other documents match, as `collapse` does, or show the narrowed query, as `explain` does.
-_NARROWABLE = frozenset(
-    {
-        "query",
-        "post_filter",
-        "sort",
-        "rescore",
-        "min_score",
-        "indices_boost",
-        "runtime_mappings",
-        "timeout",
-        "track_scores",
-    }
-)
+_SPLITTABLE = _INCIDENTAL | PER_DOCUMENT | {"runtime_mappings"}
 
 
 def can_split(body: Body) -> bool:
     """Whether the second phase, narrowed to one page, would give the same hits as the whole search."""
-    return body.keys() <= PER_HIT | PER_SEARCH | _PAGING | _NARROWABLE
+    return body.keys() <= _SPLITTABLE
 
 
 def deciding(body: Body) -> Body:
     """The part of a search that decides its hits and their order. Front ends often vary the rest from page to page."""
-    return {key: value for key, value in body.items() if key not in PER_HIT | PER_SEARCH | _PAGING}
+    return without(body, _INCIDENTAL)
 
 
 def ids_only(body: Body, id_fields: Sequence[str]) -> Body:
     """The search with no more of each hit than its score and what identifies it."""
-    return _less(body, PER_HIT) | {"_source": [*id_fields] or False}
+    return without(body, PER_HIT) | {"_source": [*id_fields] or False}
 
 
 def only(body: Body, hits: Sequence[Hit]) -> Body:
@@ -71,18 +45,14 @@ def only(body: Body, hits: Sequence[Hit]) -> Body:
         "size": len(hits),
         "track_total_hits": False,
     }
-    return _less(body, PER_SEARCH | {"min_score"}) | narrowed
+    return without(body, PER_SEARCH | {"min_score"}) | narrowed
 
 
 def places(hits: Sequence[Hit], wholes: Sequence[Hit]) -> list[int | None]:
-    """Where each hit of the first phase is among the whole ones. Custom routing can put one id in an index twice."""
+    """Find each hit of the first phase among those of the second. Custom routing can put one id in an index twice."""
 
     def identity(hit: Hit) -> tuple[str, str, str | None]:
         return hit["_index"], hit["_id"], hit.get("_routing")
 
     found = {identity(whole): place for place, whole in enumerate(wholes)}
     return [found.get(identity(hit)) for hit in hits]
-
-
-def _less(body: Body, keys: frozenset[str]) -> Body:
-    return {key: value for key, value in body.items() if key not in keys}

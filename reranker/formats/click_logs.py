@@ -26,7 +26,7 @@ MAX_UNKNOWN_MEMBERS = 5_000  # In one request, as each has to be compared with o
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d{10}|^\d{5}[.,]\d")  # A clock, a time since 1970, or part of a spreadsheet's day.
 _LISTS = ("shown", "hits")
-_FIELDS_OF = {kind: frozenset(kind.__struct_fields__) for kind in KINDS.values()}
+_FIELDS_OF: dict[type, frozenset[str]] = {kind: frozenset(kind.__struct_fields__) for kind in KINDS.values()}
 
 
 class LogReader:

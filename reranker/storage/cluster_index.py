@@ -1,4 +1,4 @@
-"""The hidden index that holds a journal, and the few kinds of request that are made of it."""
+"""The hidden index that holds a cluster journal: finding or creating it, and the few requests that are made of it."""
 
 import secrets
 import time
@@ -48,10 +48,8 @@ class JournalIndex:
 
     def __init__(self, connection: Connection, names: Sequence[str]) -> None:
         """The first of the names that exists is used. If none does, the last is created."""
-        self._connection = connection
-        self._names = names
-        self._name = names[-1]
-        self._identity = ""
+        self._connection, self._names, self._name = connection, names, names[-1]
+        self._identity = ""  # Empty until the index has been opened.
 
     @property
     def _path(self) -> str:
@@ -59,7 +57,8 @@ class JournalIndex:
 
     def identity(self) -> str:
         if not self._identity:
-            self._identity = self._open()
+            with self._refusals():
+                self._identity = self._open()
         return self._identity
 
     def call(self, method: str, action: str, body: Json | None = None, **params: object) -> Any:
@@ -75,7 +74,7 @@ class JournalIndex:
         return document if document["found"] else None
 
     def write(self, actions: Sequence[Action]) -> int:
-        """How many took effect. The others lost to an existing document, or had none to delete."""
+        """Return how many actions took effect. The others lost to an existing document, or had none to delete."""
         self.identity()
         lines = [line for verb, target, document in actions for line in ({verb: target}, document) if line]
         params = {"require_alias": "true", "filter_path": "items.*.status,items.*.error.type"}
@@ -102,10 +101,8 @@ class JournalIndex:
         page = self.call("POST", "_search", {**body, "size": size, "track_total_hits": False})
         with self._refusals():
             hits = whole(page)["hits"]["hits"]
-            # Most reads fit one page, and a scroll would take two more requests.
-            yield from (
-                hits if len(hits) < size or size == limit else scan(self._connection, self._name, body, size=PAGE)
-            )
+            is_all = len(hits) < size or size == limit  # Most reads fit one page, and a scroll takes two more requests.
+            yield from hits if is_all else scan(self._connection, self._name, body, size=PAGE)
 
     def count(self, filters: Iterable[Json]) -> int:
         return int(whole(self.call("POST", "_count", {"query": self._fresh(filters)}))["count"])
@@ -117,41 +114,30 @@ class JournalIndex:
         return {"bool": {"filter": list(filters)}}
 
     def _open(self) -> str:
-        with self._refusals():
-            if not (found := find(self._connection, self._names)):
-                self._create()
-                found = find(self._connection, self._names)
-        self._name, mappings = found or (self._name, [])
+        self._name, mappings = find(self._connection, self._names) or self._create()
         # The format and identity are part of the mapping, so that no index of ours is ever without them.
         if not (len(mappings) == 1 and (mark := mappings[0].get("_meta", {}).get("reranker"))):
             raise Conflict(f"The index {self._name} is not a reranker journal. Set another `journal_index`.")
         check_format(mark["format"], FORMAT, self._name)
         self._lift_size_limit(mappings[0])
-        deadline = time.monotonic() + START_UP_SECONDS
-        while not self._has_started() and time.monotonic() < deadline:
+        deadline, probe = time.monotonic() + START_UP_SECONDS, ("POST", f"{self._path}/_mget", {"ids": ["any"]})
+        while "error" in self._connection.call(*probe)["docs"][0] and time.monotonic() < deadline:
             time.sleep(0.05)
         return str(mark["identity"])
 
     def _lift_size_limit(self, mapping: Json) -> None:
-        """Release 0.1 mapped `json` as a keyword. Its role for OpenSearch may not mend that, and has no need to."""
+        """Lift the size limit of `json` in release 0.1's mapping. OpenSearch may refuse, but has no such limit."""
         if "json" in mapping["properties"] and "ignore_above" not in mapping["properties"]["json"]:
             with suppress(ClusterError):
                 self._connection.call("PUT", f"{self._path}/_mapping", {"properties": UNLIMITED_JSON})
 
-    def _has_started(self) -> bool:
-        with self._refusals():
-            return "error" not in self._connection.call("POST", f"{self._path}/_mget", {"ids": ["any"]})["docs"][0]
-
-    def _create(self) -> None:
+    def _create(self) -> tuple[str, list[Json]]:
         self._name = self._names[-1]
         mark = {"format": FORMAT, "identity": secrets.token_hex(16)}
         mappings = {"_meta": {"reranker": mark}, "dynamic": False, "properties": FIELDS}
         index = {"settings": SETTINGS, "mappings": mappings, "aliases": {self._name: {"is_hidden": True}}}
-        try:
-            serverless.put(self._connection, f"{self._path}-{FORMAT}", index)
-        except ClusterError as error:
-            if error.type != "resource_already_exists_exception":
-                raise
+        serverless.put(self._connection, f"{self._path}-{FORMAT}", index)
+        return find(self._connection, self._names) or (self._name, [])  # Another host may have got there first.
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
@@ -166,14 +152,11 @@ class JournalIndex:
 
 
 def find(connection: Connection, names: Sequence[str]) -> tuple[str, list[Json]] | None:
-    """The first name that exists, with the mappings behind it.
+    """Return the first of the names that exists, with the mappings behind it.
 
-    A name that may not be looked at is an error. To pass it over might be to start an empty journal beside a full one.
+    A name that may not be looked at is an error. Passing it over might start an empty journal beside a full one.
     """
     for name in names:
-        try:
-            return name, [index["mappings"] for index in connection.call("GET", f"/{segment(name)}/_mapping").values()]
-        except ClusterError as error:
-            if error.status != 404:
-                raise
+        if (indices := connection.find(f"/{segment(name)}/_mapping")) is not None:
+            return name, [index["mappings"] for index in indices.values()]
     return None

@@ -26,7 +26,6 @@ from reranker.core.events import (
     Visit,
     decode_event,
     digest,
-    encode_event,
     in_utc,
     pseudonym,
     seal,
@@ -49,7 +48,7 @@ class ClusterJournal:
 
     def append(self, events: Iterable[Event]) -> int:
         now = datetime.now(UTC)
-        return self._write(_creation(*seal(event, now)[:2]) for event in events)
+        return self._write(_creation(*seal(event, now)) for event in events)
 
     def events(
         self, since: datetime | None = None, kind: type[Event] | None = None, until: datetime | None = None
@@ -75,13 +74,13 @@ class ClusterJournal:
         filters = [_any_of("person", [pseudonym(user)]), _of_kind(Search, Visit, TaskProfile)]
         own = list(self._index.search([*filters, _time("lte", min(until, 1e18))], _source=["kind", "search"]))
         named = {hit["_source"]["search"] for hit in own if hit["_source"]["kind"] == KINDS[Search]}
-        unsigned = [
+        anonymous = [
             id
             for keys in batched(named | set(map(_key, searches)), BATCH)
             for id in self._ids([_any_of("search", keys), _not({"exists": {"field": "person"}})])
         ]
         # Their own go last: if this fails part way, those are how the next attempt finds the rest.
-        return self._overwrite(unsigned) + self._overwrite(hit["_id"] for hit in own)
+        return self._overwrite(anonymous) + self._overwrite(hit["_id"] for hit in own)
 
     def erase_profiles(self, user: str, entries: Collection[TaskProfile]) -> None:
         hits = self._index.search([_any_of("person", [pseudonym(user)]), _of_kind(TaskProfile)])
@@ -132,7 +131,7 @@ class ClusterJournal:
         self._delete_chunks(manifest)
 
     def scrub(self) -> None:
-        """A save that is still going looks the same, and is spoiled. After an erasure it was outdated anyway."""
+        """This also spoils a save that is still going. It follows an erasure, which has outdated that save anyway."""
         self._delete_abandoned_chunks(before=time.time())
 
     def close(self) -> None:
@@ -162,7 +161,7 @@ class ClusterJournal:
         return [hit["_source"] for hit in self._index.search([_any_of("kind", ["generation"])])]
 
     def _delete_chunks(self, manifest: Json | None) -> None:
-        """Those of a manifest that is gone, and any that were abandoned."""
+        """Delete the chunks of a manifest that is gone, and any that were abandoned."""
         if manifest:
             self._delete([_any_of("kind", ["chunk"]), _any_of("save", [manifest["save"]])])
         self._delete_abandoned_chunks(before=time.time() - ABANDONED_AFTER)
@@ -180,14 +179,14 @@ def _manifest_id(id: str) -> str:
     return f"generation:{_key(id)}"
 
 
-def _creation(fingerprint: str, event: Event) -> Action:
+def _creation(fingerprint: str, event: Event, content: bytes) -> Action:
     user, search = user_and_search(event)
     document = {
         "kind": KINDS[type(event)],
         "time": event.timestamp,
         "person": user and pseudonym(user),
         "search": search and _key(search),
-        "json": encode_event(event).decode(),
+        "json": content.decode(),
     }
     return "create", {"_id": fingerprint}, document
 

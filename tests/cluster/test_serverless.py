@@ -38,5 +38,5 @@ def test_the_journal_and_the_index_of_documents_are_created(settings, connection
 @pytest.mark.needs("templates")
 def test_the_templates_are_installed_once(settings, connection):
     es_setup.install(connection, settings)
-    assert not any(change.needed for change in es_setup.plan(connection, settings))
+    assert {change.action for change in es_setup.plan(connection, settings)} == {"unchanged"}
     es_setup.remove(connection, settings)

@@ -10,7 +10,7 @@ import pytest
 from perf import servers
 from reranker.cluster.connection import ClusterError
 from reranker.core.settings import Settings
-from reranker.doctor import access, cluster, stores
+from reranker.doctor import cluster, configuration, stores
 from tests.deploy.sites import DOCUMENTS, saved
 from tests.worker import crowd
 
@@ -203,6 +203,10 @@ def test_the_share_of_searches_that_passed_through_is_given_with_advice(doctor, 
     assert "X-Reranker-Query" in doctor(False, **site)["warning searches"]
 
 
+def test_a_redis_address_that_is_not_valid_is_one_fault(doctor, embedded):
+    assert doctor(True, redis_url="localhost:6379").keys() == {"fault cache"}
+
+
 def test_a_misspelt_variable_is_named(doctor, embedded):
     assert "RERANKER_TITLE_FIELD?" in doctor(False, title_feild="name")["warning settings"]
 
@@ -230,7 +234,7 @@ def test_an_alias_is_shown_with_the_index_behind_it(command, site, connection):
 def test_credentials_that_are_shared_or_sent_in_the_clear_are_warned_of():
     def warned(url, search_auth):
         settings = Settings(cluster_url=(url,), cluster_auth="service:secret", search_auth=search_auth)
-        return [finding.check for finding in access.credentials(settings)]
+        return [finding.check for finding in configuration.credentials(settings)]
 
     assert warned("http://search.example:9200", "service:secret") == ["permissions", "cluster"]
     assert warned("https://search.example:9200", "reader:secret") == warned("http://localhost:9200", None) == []

@@ -37,7 +37,7 @@ def test_an_index_belongs_to_its_collection(index, collection):
 
 def test_a_stable_id_is_taken_from_the_source_or_the_fields():
     hits = [{"_id": "1", "_source": {"a": {"b": 7}}}, {"_id": "2", "fields": {"a.b": ["x"]}}, {"_id": "3"}]
-    assert Collections(Settings(index="d", id_field="a.b")).keys(hits) == ["d/7", "d/x", "d/3"]
+    assert Collections(Settings(index="d", id_field="a.b"), None).keys(hits) == ["d/7", "d/x", "d/3"]
 
 
 def test_aliases_are_read_once_for_each_new_index():
@@ -66,7 +66,10 @@ def test_a_refresh_does_not_hold_up_searches(monkeypatch):
 
 
 def test_a_collection_name_is_never_taken_for_a_pattern_or_the_journal():
-    resolver, names = Collections(Settings()), ("*", "a,b", "_all", "..", ".reranker-journal", "reranker-journal-1")
+    resolver, names = (
+        Collections(Settings(), None),
+        ("*", "a,b", "_all", "..", ".reranker-journal", "reranker-journal-1"),
+    )
     assert [resolver.naming().indices(name) for name in names] == [[]] * 6
 
 

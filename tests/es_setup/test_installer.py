@@ -4,7 +4,7 @@ from msgspec.structs import replace
 import es_setup
 from reranker.core.settings import Settings
 from reranker.core.text import LANGUAGES
-from reranker.engines.analysis import STEMMED
+from reranker.engines.document_index import STEMMED
 
 pytestmark = pytest.mark.needs("templates")
 
@@ -36,7 +36,7 @@ def test_our_own_outdated_template_is_replaced(connection, settings):
     script = {"lang": "mustache", "source": es_setup.search_template().replace("200", "150")}
     connection.call("PUT", f"/_scripts/{settings.template}", {"script": script})
     assert actions(es_setup.install(connection, settings))[0] == "update"
-    assert not any(change.needed for change in es_setup.plan(connection, settings))
+    assert actions(es_setup.plan(connection, settings)) == ["unchanged", "unchanged"]
 
 
 def test_a_sites_templates_are_neither_replaced_nor_removed(connection, settings):

@@ -8,7 +8,7 @@ import pytest
 from perf.servers.security import account
 from reranker.cluster.connection import Connection, authorization
 from reranker.core.settings import Settings
-from reranker.engines.aliases import read_aliases
+from reranker.engines.cluster import read_aliases
 from tests.secured.conftest import DOCUMENTS
 from tests.worker import reading
 

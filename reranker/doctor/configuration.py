@@ -11,16 +11,21 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 NEW_KEY = "`openssl rand -hex 24` makes one."
 
 
-def keys(settings: Settings) -> Findings:
-    given = {
-        "API": settings.api_key,
-        "SEARCH": settings.search_key,
-        "ADMIN": settings.admin_key,
-        "SIGNON": settings.signon_key,
-    }
+def examine(settings: Settings) -> Findings:
+    for slip in misspelt_variables():
+        yield Finding("settings", "warning", slip, "Correct the variable's name, or unset it.")
+    yield from _keys(settings)
+    if settings.people_file and not settings.people_file.is_file():
+        yield Finding("files", "fault", f"There is no file {settings.people_file}.", "Correct RERANKER_PEOPLE_FILE.")
+    yield from attempt("files", "Correct the file, or RERANKER_TERM_RULES.", _rules(settings))
+    yield from credentials(settings)
+
+
+def _keys(settings: Settings) -> Findings:
+    given = {name: getattr(settings, f"{name}_key") for name in ("api", "search", "admin", "signon")}
     short = [name for name, keys in given.items() if any(len(key) < SHORTEST_KEY for key in keys)]
     for name in short:
-        detail = f"RERANKER_{name}_KEY has a key of under {SHORTEST_KEY} characters, which could be guessed."
+        detail = f"RERANKER_{name.upper()}_KEY has a key of under {SHORTEST_KEY} characters, which could be guessed."
         yield Finding("keys", "fault", detail, f"Set a longer one. {NEW_KEY}")
     if not any(given.values()):
         detail = "No key is set, so only requests from this host are answered."
@@ -29,7 +34,7 @@ def keys(settings: Settings) -> Findings:
         detail = "No admin key is set, so metrics and people's histories are out of an operator's reach over HTTP."
         yield Finding("keys", "warning", detail, f"Set RERANKER_ADMIN_KEY. {NEW_KEY}")
     elif not short:
-        yield Finding("keys", "ok", f"Set: {', '.join(name.lower() for name in given if given[name])}.")
+        yield Finding("keys", "ok", f"Set: {', '.join(name for name in given if given[name])}.")
 
 
 def credentials(settings: Settings) -> Findings:
@@ -42,17 +47,6 @@ def credentials(settings: Settings) -> Findings:
         if secret and url.scheme == "http" and url.hostname not in LOOPBACK:
             detail = f"Credentials travel to {url.hostname} unencrypted."
             yield Finding("cluster", "warning", detail, "Use https, with RERANKER_CLUSTER_CA for a private CA.")
-
-
-def variables() -> Findings:
-    for slip in misspelt_variables():
-        yield Finding("settings", "warning", slip, "Correct the variable's name, or unset it.")
-
-
-def files(settings: Settings) -> Findings:
-    if settings.people_file and not settings.people_file.is_file():
-        yield Finding("files", "fault", f"There is no file {settings.people_file}.", "Correct RERANKER_PEOPLE_FILE.")
-    yield from attempt("files", "Correct the file, or RERANKER_TERM_RULES.", _rules(settings))
 
 
 def _rules(settings: Settings) -> Findings:
