@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from reranker import __version__
-from reranker.cli import cluster, data, demo, evaluation, models, ranking, rollout, serving
+from reranker.cli import cluster, data, models, ranking, rollout, serving
 from reranker.core.errors import RerankerError
 
 
@@ -26,6 +26,6 @@ def main() -> None:
     """
 
 
-for module in cluster, data, demo, evaluation, models, ranking, rollout, serving:
+for module in cluster, data, models, ranking, rollout, serving:
     for command in module.COMMANDS:
         main.add_command(command)

@@ -62,7 +62,7 @@ def report(stores: Stores, days: int, as_json: bool) -> None:
 
 
 def _print_days(results: OnlineReport) -> None:
-    from reranker.service.reports.measures import MEASURES
+    from reranker.service.reports.outcomes import MEASURES
     from reranker.service.reports.sentences import figure
 
     rows = [

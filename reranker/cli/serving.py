@@ -1,15 +1,26 @@
-"""Commands that serve."""
+"""Commands that serve: an installation, or the demo."""
 
 from __future__ import annotations
 
+import logging
+import shlex
+from contextlib import chdir, closing
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from reranker.cli.common import progress, with_settings
+from reranker.cli.common import DEMO_FOLDER, print_table, progress, with_settings
 
 if TYPE_CHECKING:
+    from flask import Flask
+
     from reranker.core.settings import Settings
+    from reranker.service.service import Service
+
+SHOWN = 5
+TO_TRY = "report", "train", "models --rollback"
 
 port_flag = click.option("--port", type=click.IntRange(1, 65_535), default=8700, show_default=True)
 
@@ -24,8 +35,70 @@ def serve(settings: Settings, host: str, port: int, workers: int, log_requests: 
     """Serve the API, the proxy and the pages."""
     from reranker.web import server
 
-    progress("Starting. The first start compiles the kernels, which takes a while.")
+    progress("Starting. The first start compiles the kernels, which takes about a quarter of a minute.")
     server.serve(settings, host, port, workers, log_requests=log_requests)
 
 
-COMMANDS = (serve,)
+@click.command()
+@port_flag
+@click.option(
+    "--data-dir",
+    "folder",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    default=DEMO_FOLDER,
+    show_default=True,
+    help="Where the demo keeps its data from one run to the next.",
+)
+def demo(port: int, folder: Path) -> None:
+    """Try it on a fictional intranet with a simulated history. Your settings and data are left alone."""
+    from reranker.demo.installation import install
+
+    settings = install(folder, progress)
+    progress("Starting the server")
+    from reranker.service.service import Service
+    from reranker.web.server import serve
+
+    # A training that a worker starts is a new process, which would read a reranker.toml in the working folder.
+    with chdir(folder):
+        click.echo("\nLarkfield is a fictional company, and its history is simulated.")
+        with closing(Service(settings).start()) as service:
+            _print_showcase(service)
+        click.echo(
+            f"\nThe demo keeps its data in {folder}. Delete that to start afresh. Other commands can use it too:\n"
+            + "\n".join(f"  reranker {command} --data-dir {shlex.quote(str(folder))}" for command in TO_TRY)
+        )
+        logging.disable(logging.WARNING)  # The server's own lines would bury the address.
+        serve(settings, "127.0.0.1", port, 1, partial(_application, port))
+
+
+def _print_showcase(service: Service) -> None:
+    from reranker.demo.intranet import SHOWCASE, people, tasks, usual_tasks
+    from reranker.engines.engine import Access, TextSearch
+    from reranker.service.search.reranking import Options
+
+    staff = {person["id"]: f"{person['name']} ({person['role']})" for person in people()}
+    task_names = {task["id"]: task["name"] for task in tasks()}
+    search = TextSearch(query=SHOWCASE.query, size=SHOWN)
+    before = service.stores.engine.search(search, Access()).hits
+    for user in SHOWCASE.people:
+        task = usual_tasks()[user]
+        page = service.searching.search(search, user, task, Options(experts=3, log=False), Access())
+        click.echo(f'\n{staff[user]} searches for "{SHOWCASE.query}", in the task "{task_names[task]}".\n')
+        titles = ([hit["_source"]["title"] for hit in hits] for hits in (before, page.hits))
+        print_table(["#", "Before: the engine's order", "After"], list(zip(range(1, SHOWN + 1), *titles, strict=False)))
+        click.echo("\nPeople to ask: " + ", ".join(staff[expert.user] for expert in page.experts))
+
+
+def _application(port: int, settings: Settings) -> Flask:
+    from reranker.demo.intranet import usual_tasks
+    from reranker.web.app import create_app
+    from reranker.web.pages import DEMO
+
+    logging.disable(logging.INFO)
+    app = create_app(settings)
+    app.config[DEMO] = usual_tasks()
+    click.echo(f"\nServing until Ctrl+C. Pick a person and search at http://127.0.0.1:{port}/_rerank/ui/")
+    return app
+
+
+COMMANDS = serve, demo

@@ -9,8 +9,8 @@ from reranker.core.validation import converted
 from reranker.formats import parse_events
 from reranker.ranking.ranker import RankRequest
 from reranker.ranking.warm_up import warm_up
+from reranker.service.background_jobs import BackgroundJobs
 from reranker.service.feedback.recording import Recorder
-from reranker.service.jobs.background_jobs import BackgroundJobs
 from reranker.service.search.messages import HitFields, RerankReply, RerankRequest
 from reranker.service.search.reading import Reader
 from reranker.service.search.related import Related

@@ -6,7 +6,7 @@ from flask import Blueprint, Response, request
 from reranker.core.errors import NotFound
 from reranker.core.events import Name, TaskProfile
 from reranker.core.validation import converted
-from reranker.service.privacy import people, profiles
+from reranker.service.privacy import people
 from reranker.service.stores import Stores
 from reranker.web import schemas
 from reranker.web.access import Caller, Gate, Right
@@ -60,23 +60,23 @@ def users(stores: Stores, gate: Gate) -> Blueprint:
     @routes.get("/profiles")
     def list_profiles(user: str) -> Response:
         admit(user, Right.OWN)
-        return reply(schemas.Profiles(profiles.profiles_of(stores, user)))
+        return reply(schemas.Profiles(people.profiles_of(stores, user)))
 
     @routes.get("/profiles/<name>")
     def profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
-        return reply(profiles.profile_named(stores, user, name))
+        return reply(people.profile_named(stores, user, name))
 
     @routes.put("/profiles/<name>")
     def save_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
         fields = msgspec.structs.asdict(body(schemas.ProfileRequest))
-        return reply(profiles.save_profile(stores, TaskProfile(user=user, name=name, **fields)))
+        return reply(people.save_profile(stores, TaskProfile(user=user, name=name, **fields)))
 
     @routes.delete("/profiles/<name>")
     def delete_profile(user: str, name: str) -> Response:
         admit(user, Right.OWN)
-        profiles.delete_profile(stores, user, name)
+        people.delete_profile(stores, user, name)
         return reply(schemas.Deleted(name))
 
     return routes

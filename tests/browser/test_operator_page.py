@@ -44,8 +44,8 @@ def test_an_operator_sees_how_it_is_going_and_rolls_back(page, service):
     expect(region(page, "Did it help?")).to_contain_text("won 1, lost 0 and tied 0")
     expect(page.get_by_text("Learned rules")).to_be_hidden()
     page.get_by_text("Inside the model").click()
-    expect(region(page, "Learned rules").get_by_role("img")).to_have_count(4)
-    expect(region(page, "Learned rules").get_by_role("listitem").first).to_contain_text("If task weight is")
+    expect(region(page, "thesis method").get_by_role("img")).to_have_count(4)
+    expect(region(page, "thesis method").get_by_role("listitem").first).to_contain_text("If task weight is")
     expect(region(page, "Predicted").locator("circle")).to_have_count(120)
 
     page.on("dialog", lambda dialog: dialog.accept())

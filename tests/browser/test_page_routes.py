@@ -5,11 +5,11 @@ import pytest
 from reranker.core.errors import InvalidInput
 from reranker.web.directory import read_directory
 from reranker.web.metrics import Metrics
-from reranker.web.pages.unranked import SNAPSHOTS, OutcomeHistory
+from reranker.web.pages.operating import SNAPSHOTS, OutcomeHistory
 from tests.browser.sites import API_KEY
 
 API = "/_rerank/ui/api"
-OPERATORS = {f"{API}/{name}" for name in ("traffic", "generations", "rollback", "train", "mode", "report")}
+OPERATORS = {f"{API}/{name}" for name in ("traffic", "generations", "rollback", "train", "mode", "report", "rules")}
 
 
 def test_files_need_no_key_and_every_route_with_data_does(service):
@@ -58,5 +58,5 @@ def test_recent_searches_are_those_of_the_last_day(service):
         metrics.count("proxy", 200, (outcome,), False, 0.001)
         history.take_snapshot()
     recent = history.recent(metrics.traffic())
-    (cause,) = recent.unranked
-    assert (recent.searches, cause["searches"], cause["passed_through"]) == (SNAPSHOTS - 1, 1, True)
+    (cause,) = recent["unranked"]
+    assert (recent["searches"], cause["searches"], cause["passed_through"]) == (SNAPSHOTS - 1, 1, True)

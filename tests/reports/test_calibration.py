@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from reranker.service.reports.experiment import experiment_of
-from reranker.service.reports.interleaving import interleaving_of
+from reranker.service.reports.experiment import experiment_of, interleaving_of
 from reranker.service.reports.outcomes import OUTCOME
 from reranker.service.reports.statistics import is_sample_ratio_mismatch, t_95
 

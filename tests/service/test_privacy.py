@@ -8,10 +8,10 @@ import pytest
 from perf.servers import wait_until
 from reranker.core.events import Erasure, Visit, pseudonym
 from reranker.ranking.methods import METHODS
+from reranker.service import background_jobs
 from reranker.service.feedback.activity import activity_key, decode_activity
 from reranker.service.feedback.exporting import exported_events
 from reranker.service.feedback.importing import import_events
-from reranker.service.jobs import background_jobs
 from reranker.service.models import generations
 from reranker.service.models.training import learnable
 from reranker.service.privacy import people

@@ -10,7 +10,7 @@ from reranker.ranking.exploration import experiment
 from reranker.ranking.interleaving import team_draft
 from reranker.ranking.metrics import ndcg
 from reranker.ranking.order import rank
-from reranker.service.reports.interleaving import interleaving_of
+from reranker.service.reports.experiment import interleaving_of
 from reranker.service.reports.outcomes import outcomes_of
 from tests.training.support import Learned, history_of
 from tests.worker import at

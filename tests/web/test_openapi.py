@@ -8,7 +8,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from reranker.service.jobs.background_jobs import BackgroundJobs
+from reranker.service.background_jobs import BackgroundJobs
 from reranker.web.openapi import OPERATIONS, document
 from tests.worker import IDS, crowd
 

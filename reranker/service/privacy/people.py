@@ -1,4 +1,4 @@
-"""What a person can do about their own data: see it, opt out or volunteer, and have it erased."""
+"""What a person can do about their own data: see it, opt out or volunteer, save task profiles, and be erased."""
 
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -8,17 +8,18 @@ from math import inf
 import msgspec
 from msgspec.structs import replace
 
-from reranker.core.errors import Conflict
+from reranker.core.errors import Conflict, InvalidInput, NotFound
 from reranker.core.events import Consent, Erasure, Search, TaskProfile, Visit, pseudonym, time_after
 from reranker.core.history import History
 from reranker.core.search_id import named_search
+from reranker.service.feedback.activity import standing_profiles
 from reranker.service.feedback.writer import Writer
 from reranker.service.models import generations
 from reranker.service.privacy.consents import folded
 from reranker.service.privacy.erasure import destroy
-from reranker.service.privacy.profiles import profiles_of
 from reranker.service.stores import Stores
 
+MAX_PROFILES = 20
 SAMPLED_EVENTS = 100_000  # Searched for names, beside the people whom the serving generation knows.
 
 
@@ -58,6 +59,37 @@ def set_consent(stores: Stores, user: str, opted_out: bool | None = None, volunt
     changes = {name: value for name, value in given.items() if value is not None}
     made_at = now if last.timestamp >= now.timestamp() else None
     writer.write([replace(last, time=time_after(last), made_at=made_at, **changes)])
+
+
+def profiles_of(stores: Stores, user: str) -> list[TaskProfile]:
+    entries = stores.journal.of_user(user, TaskProfile)
+    return standing_profiles(entry for entry in entries if isinstance(entry, TaskProfile))
+
+
+def profile_named(stores: Stores, user: str, name: str) -> TaskProfile:
+    for profile in profiles_of(stores, user):
+        if profile.name == name:
+            return profile
+    raise NotFound(f"There is no profile named {name!r}.")
+
+
+def save_profile(stores: Stores, profile: TaskProfile) -> TaskProfile:
+    """Save a profile. The one that it replaces is destroyed, as a deleted one is."""
+    saved, fields = profiles_of(stores, profile.user), stores.settings.metadata
+    others = [other for other in saved if other.name != profile.name]
+    if len(others) >= MAX_PROFILES:
+        raise InvalidInput(f"A person may have {MAX_PROFILES} profiles. Delete one first.")
+    for field in profile.wanted.keys() - fields.keys():
+        raise InvalidInput(f"`wanted` names {field!r}, but the metadata fields are {', '.join(fields)}.")
+    demoted = [replace(other, default=False) for other in others if other.default and profile.default]
+    entries = [replace(entry, time=time_after(*saved)) for entry in (*demoted, profile)]
+    Writer(stores).write(entries)
+    return entries[-1]
+
+
+def delete_profile(stores: Stores, user: str, name: str) -> None:
+    time = time_after(profile_named(stores, user, name))
+    Writer(stores).write([TaskProfile(time=time, user=user, name=name, deleted=True)])
 
 
 def forget(stores: Stores, user: str) -> int:

@@ -1,4 +1,4 @@
-"""The A/B test: people whom chance gave our order, against people whom it gave the engine's."""
+"""The two ways of comparing our order with the engine's: an A/B test between people, and interleaving."""
 
 from datetime import UTC, date, datetime
 
@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from reranker.service.reports.measures import MEASURES, Figures, Measure, count_people, figures_of
-from reranker.service.reports.outcomes import Outcomes, in_arm
+from reranker.service.reports.outcomes import MEASURES, Figures, Measure, Outcomes, figures_of, in_arm
 from reranker.service.reports.statistics import Estimate, Verdict, clustered_mean, is_sample_ratio_mismatch
 
 NEGLIGIBLE, NEGLIGIBLE_AT_LEAST = 0.05, 0.005  # A difference too small to matter: relative, and absolute.
+NEGLIGIBLE_WINS = 0.025  # Either side of an even share of wins.
 ROBOT_SEARCHES = 300  # In a day. One monitoring script would otherwise drown out everyone in its arm.
 
 
@@ -31,6 +31,19 @@ class Experiment(msgspec.Struct, frozen=True):
     arms: dict[str, Figures]
     differences: dict[str, Difference]
     sample_ratio_mismatch: bool
+
+
+class InterleavingResult(msgspec.Struct, frozen=True):
+    """Ours against the engine's. `share` is our wins among the decided searches, with its 95% interval."""
+
+    wins: int
+    losses: int
+    ties: int
+    verdict: Verdict
+    share: float | None = None
+    low: float | None = None
+    high: float | None = None
+    traffic_needed: float | None = None
 
 
 def split_arms(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
@@ -57,8 +70,24 @@ def experiment_of(reranked: Outcomes, control: Outcomes) -> Experiment | None:
     ours, theirs = _estimates(reranked), _estimates(control)
     arms = {"reranked": figures_of(reranked), "control": figures_of(control)}
     differences = {name: _difference(measure, ours[name], theirs[name]) for name, measure in MEASURES.items()}
-    mismatch = is_sample_ratio_mismatch(count_people(reranked), count_people(control), share)
+    mismatch = is_sample_ratio_mismatch(arms["reranked"]["people"] or 0, arms["control"]["people"] or 0, share)
     return Experiment(share, since, until, arms, differences, mismatch)
+
+
+def interleaving_of(outcomes: Outcomes) -> InterleavingResult | None:
+    """None if no interleaved search has led to a visit."""
+    judged = outcomes[~np.isnan(outcomes["won"])]
+    if not len(judged):
+        return None
+    wins, losses, ties = (int(np.count_nonzero(judged["won"] == result)) for result in (1, 0, 0.5))
+    decided = judged[judged["won"] != 0.5]
+    # Anonymous askers of one query all get the same draft, so they count as one person.
+    _, people = np.unique(np.where(decided["signed_in"], decided["person"], decided["query"]), return_inverse=True)
+    if not (share := clustered_mean(decided["won"].astype(float), people)):
+        return InterleavingResult(wins, losses, ties, "undecided")
+    verdict, needed = share._replace(value=share.value - 0.5).verdict(NEGLIGIBLE_WINS)
+    low, high = max(0.0, share.value - share.margin), min(1.0, share.value + share.margin)
+    return InterleavingResult(wins, losses, ties, verdict, share.value, low, high, needed)
 
 
 def _estimates(outcomes: Outcomes) -> dict[str, Estimate | None]:

@@ -1,11 +1,14 @@
-"""What came of each search, as a row of numbers. People and queries appear only as hashes."""
+"""What came of each search, as a row of numbers, and the measures taken over such rows.
+
+People and queries appear only as hashes.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from itertools import zip_longest
 from math import inf, nan
-from typing import get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +41,28 @@ OUTCOME = np.dtype(
 )
 Outcomes = NDArray[np.void]
 Judged = Sequence[tuple[Visit, float]]  # A search's visits in order of time, each with its relevance.
+Unit = Literal["share", "score", "seconds"]
+Figures = dict[str, float | None]  # "searches", "people" and each of MEASURES, which is None if nothing was measured.
+
+
+class Measure(NamedTuple):
+    """The mean of one column of the outcomes."""
+
+    label: str
+    column: str
+    unit: Unit
+    higher_is_better: bool
+
+
+MEASURES = {
+    "mrr": Measure("Mean reciprocal rank", "reciprocal_rank", "score", True),
+    "click_rate": Measure("Click rate", "clicked", "share", True),
+    "abandonment": Measure("Abandonment", "abandoned", "share", False),
+    "reformulation": Measure("Reformulation", "reformulated", "share", False),
+    "zero_results": Measure("Zero results", "zero_results", "share", False),
+    "seconds_to_useful": Measure("Time to a useful visit", "seconds", "seconds", False),
+}
+DECIDING = "mrr"  # One measure gives the verdict. Taking the best of six would find a winner by luck far too often.
 
 
 def outcomes_of(history: History) -> Outcomes:
@@ -54,6 +79,16 @@ def outcomes_of(history: History) -> Outcomes:
         if own or not _is_keystroke(search, following):
             rows.append(_outcome(search, own, following))
     return np.array(rows, OUTCOME)
+
+
+def figures_of(outcomes: Outcomes) -> Figures:
+    steps = np.diff(np.sort(outcomes["person"]), prepend=np.uint64(0))  # One up to each person. 0 is nobody.
+    figures: Figures = {"searches": len(outcomes), "people": int(np.count_nonzero(steps))}
+    for name, measure in MEASURES.items():
+        values = outcomes[measure.column].astype(float)
+        known = values[~np.isnan(values)]
+        figures[name] = float(known.mean()) if len(known) else None
+    return figures
 
 
 def in_arm(outcomes: Outcomes, arm: Arm) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from reranker.storage.journal import Journal
 SEVERAL = 3  # A query of fewer people could tell what one of them typed.
 MOST_HELPED = 1 / 3
 MOST_FAILED, MOST_CHANGED = 25, 10
+BY_QUERY = np.dtype([("query", "u8"), ("time", "f8"), ("people", "i8"), ("helped", "i8"), ("mrr", "f8")])
 
 
 class FailedQuery(msgspec.Struct, frozen=True):
@@ -32,24 +33,11 @@ class ChangedQuery(msgspec.Struct, frozen=True):
     control: float
 
 
-class _ByQuery(NamedTuple):
-    """The queries that several people asked, in the order of their hashes."""
-
-    query: NDArray[np.uint64]
-    time: NDArray[np.float64]  # Of one search for it.
-    people: NDArray[np.intp]
-    helped: NDArray[np.intp]
-    mrr: NDArray[np.float64]
-
-    def only(self, rows: NDArray[Any]) -> "_ByQuery":
-        return _ByQuery(self.query[rows], self.time[rows], self.people[rows], self.helped[rows], self.mrr[rows])
-
-
 def failed_queries(outcomes: Outcomes, journal: Journal) -> list[FailedQuery]:
     """Those that few of their askers were helped by. The one that failed the most people comes first."""
     asked = _by_query(outcomes)
-    failing = np.flatnonzero(asked.helped <= MOST_HELPED * asked.people)
-    worst = failing[np.argsort((asked.helped - asked.people)[failing], kind="stable")[:MOST_FAILED]]
+    rows = np.argsort(asked.helped - asked.people, kind="stable")
+    worst = rows[(asked.helped <= MOST_HELPED * asked.people)[rows]][:MOST_FAILED]
     return [
         FailedQuery(text, int(asked.people[row]), int(asked.helped[row])) for row, text in _named(asked, worst, journal)
     ]
@@ -61,7 +49,7 @@ def changed_queries(
     """Those that gained and those that lost, ordered by the change times the number of people."""
     ours, theirs = _by_query(reranked), _by_query(control)
     _, in_ours, in_theirs = np.intersect1d(ours.query, theirs.query, assume_unique=True, return_indices=True)
-    ours, theirs = ours.only(in_ours), theirs.only(in_theirs)
+    ours, theirs = ours[in_ours], theirs[in_theirs]
     people = ours.people + theirs.people
 
     def largest(change: NDArray[np.float64]) -> list[ChangedQuery]:
@@ -74,7 +62,8 @@ def changed_queries(
     return largest(ours.mrr - theirs.mrr), largest(theirs.mrr - ours.mrr)
 
 
-def _by_query(outcomes: Outcomes) -> _ByQuery:
+def _by_query(outcomes: Outcomes) -> Any:
+    """A record array of the queries that several people asked, each with the time of one search for it."""
     counted = np.flatnonzero(outcomes["signed_in"] & (outcomes["query"] != 0) & ~outcomes["superseded"])
     queries, people = outcomes["query"][counted], outcomes["person"][counted]
     # First each person's mean for each query. Hashes are as good as random, so this sum is unique to the pair.
@@ -86,10 +75,11 @@ def _by_query(outcomes: Outcomes) -> _ByQuery:
     times = np.empty(len(distinct))
     times[query] = outcomes["time"][example]
     helped = np.bincount(query[own_mrr > 0], minlength=len(distinct))
-    return _ByQuery(distinct, times, askers, helped, np.bincount(query, own_mrr) / askers).only(askers >= SEVERAL)
+    columns = [distinct, times, askers, helped, np.bincount(query, own_mrr) / askers]
+    return np.rec.fromarrays(columns, dtype=BY_QUERY)[askers >= SEVERAL]
 
 
-def _named(asked: _ByQuery, rows: NDArray[np.intp], journal: Journal) -> Iterator[tuple[int, str]]:
+def _named(asked: Any, rows: NDArray[np.intp], journal: Journal) -> Iterator[tuple[int, str]]:
     """Outcomes hold no text, so each query's is read from the journal, at the time of a search for it."""
     for row in rows.tolist():
         since, until = (datetime.fromtimestamp(asked.time[row] + slack, UTC) for slack in (-0.001, 0.001))

@@ -6,12 +6,16 @@ from math import inf
 import msgspec
 import numpy as np
 
-from reranker.service.reports.experiment import Experiment, experiment_of, split_arms
-from reranker.service.reports.interleaving import InterleavingResult, interleaving_of
-from reranker.service.reports.measures import Figures, figures_of
-from reranker.service.reports.outcomes import Outcomes, hashed, in_arm
+from reranker.service.reports.experiment import (
+    Experiment,
+    InterleavingResult,
+    experiment_of,
+    interleaving_of,
+    split_arms,
+)
+from reranker.service.reports.outcomes import Figures, Outcomes, figures_of, hashed, in_arm
 from reranker.service.reports.queries import ChangedQuery, FailedQuery, changed_queries, failed_queries
-from reranker.service.reports.summaries import drop_outdated, summaries_of
+from reranker.service.reports.summaries import daily_outcomes
 from reranker.service.stores import Stores
 
 DAYS = 28  # Whole weeks, since weekdays differ.
@@ -38,7 +42,10 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
     """Of the last so many days, today included. If more than `most_events` are unread, none of them is read."""
     today = datetime.now(UTC).date()
     dates = [today - timedelta(days=back) for back in reversed(range(days))]
-    daily, coverage = _daily_outcomes(stores, dates, most_events)
+    daily, coverage = daily_outcomes(stores, dates, most_events)
+    consents = stores.shared.policy().consents.latest.values()  # People may have opted out since a day was summarised.
+    opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)
+    daily = [own[~np.isin(own["person"], opted_out)] for own in daily]
     outcomes = np.concatenate(daily)
     reranked, control = split_arms(outcomes)
     gained, lost = changed_queries(reranked, control, stores.journal)
@@ -53,22 +60,6 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
         lost=lost,
         failed=failed_queries(outcomes, stores.journal),
     )
-
-
-def _daily_outcomes(stores: Stores, dates: list[date], most_events: float) -> tuple[list[Outcomes], float]:
-    """Each day's outcomes, and the share of the days' events that they cover."""
-    summaries = summaries_of(stores, dates)
-    current = sum(summary.backlog for summary in summaries) <= most_events
-    # People may have opted out since a day was summarised.
-    consents = stores.shared.policy().consents.latest.values()
-    opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)
-    daily, unread = [], 0
-    for summary in reversed(summaries):  # The newest first, for a page that is watching them arrive.
-        outcomes, left_out = (summary.current(), 0) if current else summary.last_saved()
-        daily.append(outcomes[~np.isin(outcomes["person"], opted_out)])
-        unread += left_out
-    drop_outdated(stores)  # Last, since someone may have been erased while the days were read.
-    return daily[::-1], max(0.0, 1 - unread / (sum(summary.events for summary in summaries) or 1))
 
 
 def _by_arm(outcomes: Outcomes) -> dict[str, Figures]:

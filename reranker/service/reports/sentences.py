@@ -2,9 +2,8 @@
 
 import msgspec
 
-from reranker.service.reports.experiment import Difference, Experiment
-from reranker.service.reports.interleaving import InterleavingResult
-from reranker.service.reports.measures import DECIDING, MEASURES, Unit
+from reranker.service.reports.experiment import Difference, Experiment, InterleavingResult
+from reranker.service.reports.outcomes import DECIDING, MEASURES, Unit
 from reranker.service.reports.report import OnlineReport
 from reranker.service.reports.statistics import LEAST_PEOPLE
 

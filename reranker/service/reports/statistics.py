@@ -73,7 +73,7 @@ def t_95(freedom: float) -> float:
     return sum(term / freedom**power for power, term in enumerate(terms))
 
 
-def is_sample_ratio_mismatch(reranked: int, control: int, share: float) -> bool:
+def is_sample_ratio_mismatch(reranked: float, control: float, share: float) -> bool:
     """Whether chance is very unlikely to have split people so unevenly, by a G-test."""
     sides = (reranked, share), (control, 1 - share)
     return 2 * sum(seen * log(seen / (chance * (reranked + control))) for seen, chance in sides if seen) > MISMATCH

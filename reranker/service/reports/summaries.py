@@ -4,16 +4,17 @@ A file is named for its day and for how many events the day held. Hashes can be 
 count as personal data: an erasure drops them all, and none outlives the retention period.
 """
 
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
 from reranker.core.events import Event, Search, digest
 from reranker.core.files import make_private
+from reranker.core.garbage import no_garbage_collection
 from reranker.core.history import LOOKED_AT, History
 from reranker.service.privacy.policy import retention_cutoff
 from reranker.service.reports.outcomes import OUTCOME, Outcomes, outcomes_of
@@ -22,57 +23,27 @@ from reranker.service.stores import Stores
 MARGIN = timedelta(hours=1)  # A day's searches may have their visits this far outside it.
 
 
-class DaySummary:
-    def __init__(self, stores: Stores, day: date, edition: str) -> None:
-        self._stores, self._stem = stores, f"{edition}_{day}"
-        self._start = datetime.combine(day, time(), UTC)
-        self._end = self._start + timedelta(days=1)
-        self.events = stores.journal.count(self._start - MARGIN, self._end + MARGIN)
-        self._file = _folder(stores) / f"{self._stem}_{self.events}.npy"
+def daily_outcomes(stores: Stores, days: list[date], most_events: float) -> tuple[list[Outcomes], float]:
+    """Return each day's outcomes, and the share of the days' events that they cover.
 
-    @property
-    def backlog(self) -> int:
-        """How many events `current` would have to read."""
-        return 0 if self._file.exists() else self.events
-
-    def current(self) -> Outcomes:
-        if (outcomes := _load(self._file)) is None:
-            outcomes = self._summarise() if self.events else np.empty(0, OUTCOME)
-            with suppress(OSError):  # On a full or read-only disk, the next report reads the day again.
-                self._save(outcomes)
-        return outcomes
-
-    def last_saved(self) -> tuple[Outcomes, int]:
-        """However old, without reading the journal, and how many of the day's events it leaves out."""
-        for file in self._files():
-            if (outcomes := _load(file)) is not None:
-                return outcomes, abs(self.events - int(file.stem.rpartition("_")[2]))
-        return np.empty(0, OUTCOME), self.events
-
-    def _summarise(self) -> Outcomes:
-        stores, policy = self._stores, self._stores.shared.policy()
-        joined = History.of(_trimmed(stores.journal.events(self._start - MARGIN, until=self._end + MARGIN)))
-        outcomes = outcomes_of(History(policy.learnable(joined.searches), policy.learnable(joined.visits)))
-        return outcomes[(outcomes["time"] >= self._start.timestamp()) & (outcomes["time"] < self._end.timestamp())]
-
-    def _save(self, outcomes: Outcomes) -> None:
-        if self.events:
-            make_private(self._file.parent)
-            draft = self._file.with_suffix(f".{secrets.token_hex(4)}")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as stream:
-                np.save(stream, outcomes)
-            draft.replace(self._file)
-        for file in set(self._files()) - {self._file}:
-            file.unlink(missing_ok=True)
-
-    def _files(self) -> Iterator[Path]:
-        return self._file.parent.glob(f"{self._stem}_*.npy")
-
-
-def summaries_of(stores: Stores, days: list[date]) -> list[DaySummary]:
-    edition = _edition(stores)
-    return [DaySummary(stores, day, edition) for day in days]
+    If more than `most_events` would have to be read, none is, and each day has whatever was last saved for it.
+    """
+    edition, folder = _edition(stores), _folder(stores)
+    counts = {day: stores.journal.count(*_period(day, MARGIN)) for day in days}
+    files = {day: folder / f"{edition}_{day}_{count}.npy" for day, count in counts.items()}
+    may_read = sum(count for day, count in counts.items() if not files[day].exists()) <= most_events
+    daily, unread = dict.fromkeys(days, np.empty(0, OUTCOME)), 0
+    for day in filter(counts.get, reversed(days)):  # The newest first, for a page that is watching them arrive.
+        saved, covered = list(folder.glob(f"{edition}_{day}_*.npy")), 0
+        for file in [files[day]] if may_read else saved:
+            with suppress(OSError, ValueError, EOFError):
+                daily[day], covered = np.load(file), int(file.stem.rpartition("_")[2])
+        if may_read and not covered:
+            daily[day], covered = _summarise(stores, day), counts[day]
+            _save(daily[day], files[day], replaced=saved)
+        unread += abs(counts[day] - covered)
+    drop_outdated(stores)  # Last, since someone may have been erased while the days were read.
+    return list(daily.values()), max(0.0, 1 - unread / (sum(counts.values()) or 1))
 
 
 def drop_outdated(stores: Stores) -> None:
@@ -97,11 +68,28 @@ def _edition(stores: Stores) -> str:
     return digest(repr(inputs).encode())
 
 
-def _load(file: Path) -> Outcomes | None:
-    try:
-        return np.asarray(np.load(file))
-    except (OSError, ValueError, EOFError):
-        return None
+def _period(day: date, margin: timedelta = timedelta()) -> tuple[datetime, datetime]:
+    start = datetime.combine(day, time(), UTC)
+    return start - margin, start + timedelta(days=1) + margin
+
+
+def _summarise(stores: Stores, day: date) -> Outcomes:
+    policy, (since, until) = stores.shared.policy(), _period(day, MARGIN)
+    with no_garbage_collection():
+        joined = History.of(_trimmed(stores.journal.events(since, until=until)))
+        outcomes = outcomes_of(History(policy.learnable(joined.searches), policy.learnable(joined.visits)))
+    start, end = _period(day)
+    return outcomes[(outcomes["time"] >= start.timestamp()) & (outcomes["time"] < end.timestamp())]
+
+
+def _save(outcomes: Outcomes, file: Path, replaced: list[Path]) -> None:
+    with suppress(OSError):  # On a full or read-only disk, the next report reads the day again.
+        make_private(file.parent)
+        with NamedTemporaryFile(dir=file.parent, prefix=file.name, delete=False) as draft:
+            np.save(draft, outcomes)
+        Path(draft.name).replace(file)
+        for older in set(replaced) - {file}:
+            older.unlink()
 
 
 def _trimmed(events: Iterator[Event]) -> Iterator[Event]:

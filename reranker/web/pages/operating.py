@@ -1,15 +1,20 @@
 """What the operator's page shows, and what it can change."""
 
-from typing import Annotated
+from collections import Counter, deque
+from datetime import UTC, datetime
+from typing import Annotated, Any
 
 import msgspec
 from flask import Blueprint, Response, request
 from msgspec.structs import asdict, replace
 
 from reranker.core.events import Name, Share
-from reranker.service.jobs.commands import OccasionalCommand
+from reranker.core.outcomes import UNRANKED, Cause
+from reranker.fuzzy import sugeno
+from reranker.ranking.ranker import RankRequest
+from reranker.ranking.signals import WEIGHTS
 from reranker.service.models import generations
-from reranker.service.reports.measures import MEASURES
+from reranker.service.reports.outcomes import MEASURES
 from reranker.service.reports.report import DAYS, online_report
 from reranker.service.reports.sentences import in_words
 from reranker.service.rollout import describe_mode, interleaved_share, set_mode
@@ -17,11 +22,11 @@ from reranker.service.service import Service
 from reranker.service.state import Mode
 from reranker.web.access import Gate, Right
 from reranker.web.messages import body, parameters, reply
-from reranker.web.metrics import Metrics
-from reranker.web.pages.unranked import SNAPSHOT_SECONDS, OutcomeHistory
+from reranker.web.metrics import Metrics, Traffic
 from reranker.web.schemas import Request
 
 MOST_EVENTS = 20_000  # That a worker reads for a report. More would hold up its searches.
+SNAPSHOT_SECONDS, SNAPSHOTS = 3_600, 24
 
 
 class ReportQuery(Request):
@@ -39,10 +44,31 @@ class RollbackRequest(Request):
     generation: Name
 
 
+class OutcomeHistory:
+    """Why the last day's searches kept the engine's order. Metrics only count up, so it keeps snapshots to subtract."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self._snapshots: deque[tuple[datetime, dict[str, int]]] = deque(maxlen=SNAPSHOTS)
+
+    def take_snapshot(self) -> None:
+        self._snapshots.append((datetime.now(UTC), self._metrics.traffic().outcomes))
+
+    def recent(self, traffic: Traffic) -> dict[str, Any]:
+        since, earlier = self._snapshots[0] if len(self._snapshots) == SNAPSHOTS else (traffic.since, {})
+        outcomes = Counter(traffic.outcomes) - Counter(earlier)
+        unranked = [
+            UNRANKED.get(reason, Cause(reason))._asdict() | {"searches": searches}
+            for reason, searches in outcomes.most_common()
+            if reason != "reranked"
+        ]
+        return {"since": since, "searches": outcomes.total(), "unranked": unranked}
+
+
 def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
     """Each part has its own route, so that the traffic can be seen while a store is down."""
     routes, stores, settings = Blueprint("operating", __name__), service.stores, service.settings
-    summarising, outcomes = OccasionalCommand(settings), OutcomeHistory(metrics)
+    outcomes = OutcomeHistory(metrics)
     service.jobs.every(SNAPSHOT_SECONDS, outcomes.take_snapshot)
 
     @routes.before_request
@@ -54,7 +80,7 @@ def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
         days = parameters(ReportQuery).days
         report = online_report(stores, days, MOST_EVENTS)
         if report.coverage < 1:
-            summarising.request("report", "--json", f"--days={days}")
+            service.jobs.report_days = days
         measures = {name: measure._asdict() for name, measure in MEASURES.items()}
         return reply(asdict(report) | {"words": in_words(report), "measures": measures})
 
@@ -85,6 +111,12 @@ def operating(service: Service, gate: Gate, metrics: Metrics) -> Blueprint:
                 "generations": generations.manifests(stores),
             }
         )
+
+    @routes.get("/rules")
+    def rules() -> Response:
+        """The fuzzy rules with which the serving generation turns the four weights into a score."""
+        learned = service.reader.view(RankRequest("", [])).generation.ranker.model.blend.rules
+        return reply({"weights": WEIGHTS, "conditions": sugeno.in_words(WEIGHTS), **asdict(learned)})
 
     @routes.post("/train")
     def train() -> Response:

@@ -1,32 +1,71 @@
 """What a worker does in the background: write its log, refill the cache, expire old feedback, and train if it must."""
 
 import logging
+import os
+import secrets
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from msgspec.structs import replace
 
 from reranker.core.errors import RerankerError
+from reranker.core.settings import as_environment
 from reranker.service.feedback.recording import FLUSH_SECONDS, Recorder
 from reranker.service.feedback.writer import Writer
-from reranker.service.jobs.commands import start_command
-from reranker.service.jobs.leases import Leases
 from reranker.service.models import generations
 from reranker.service.privacy.policy import retention_cutoff
 from reranker.service.reports.summaries import drop_outdated
 from reranker.service.state import State
 from reranker.service.stores import Stores
+from reranker.storage.cache import Cache
 
 CHECK_SECONDS = 1.0
 SWEEP_SECONDS = 5.0
 EXPIRY_SECONDS = 3_600.0
+LEASE_SECONDS = 5.0  # How long a job waits for a worker that died holding it.
 TRAINING_PAUSE = 60.0  # After a training that failed.
+REPORT_PAUSE = 30.0
 LATE_VISITS = timedelta(hours=1)  # How long after its time a visit may have been reported.
 FILLED = "filled"  # In the cache for as long as people's activity is.
 
 log = logging.getLogger(__name__)
+
+
+class Leases:
+    """Leases in the cache, which give a job to one worker of many. Doing a job twice is safe, and only wasteful."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache, self._holder = cache, secrets.token_bytes(8)
+        self._held: set[str] = set()
+
+    @contextmanager
+    def taken(self, job: str) -> Iterator[bool]:
+        """Whether the job is ours. After a failure the lease is left to run out, which paces the attempts."""
+        if not self.is_due(job, LEASE_SECONDS):
+            yield False
+            return
+        self._held.add(job)
+        try:
+            yield True
+        finally:
+            self._held.discard(job)
+        self._cache.delete([f"lease:{job}"])
+
+    def is_due(self, job: str, seconds: float) -> bool:
+        """True for one caller in so many seconds."""
+        return self._cache.swap(f"lease:{job}", None, self._holder, seconds)
+
+    def holds(self, job: str) -> bool:
+        return self._cache.swap(f"lease:{job}", self._holder, self._holder, LEASE_SECONDS)
+
+    def renew(self) -> None:
+        for job in self._held.copy():
+            self.holds(job)
 
 
 class BackgroundJobs:
@@ -34,10 +73,11 @@ class BackgroundJobs:
         self._stores, self._recorder, self._leases = stores, recorder, Leases(stores.cache)
         self._stopped = threading.Event()
         self._threads: list[threading.Thread] = []
+        self.report_days = 0  # Set this to have so many days of the journal summarised for the report.
 
     def start(self) -> None:
         self.every(FLUSH_SECONDS, self._recorder.flush, at_exit=True)
-        for job in self._leases.renew, self.refill, self._expire_if_due, self._train_if_due:
+        for job in self._leases.renew, self.refill, self._expire_if_due, self._train_if_due, self._report_if_asked:
             self.every(CHECK_SECONDS, job)
         self.every(SWEEP_SECONDS, lambda: drop_outdated(self._stores))  # An erasure may have come by another host.
 
@@ -91,25 +131,34 @@ class BackgroundJobs:
         with self._leases.taken("training") as ours:
             if not (ours and (seen := shared.read()).needs_training):
                 return
+            log.info("Training, as an operator asked, or to replace a generation that is unusable or outdated.")
             began = time.monotonic()
-            if self._train(repair=not seen.requested):
+            if self._run_command("train", *([] if seen.requested else ["--repair"])):
                 # Cleared even if there was nothing to train on.
                 shared.update(lambda state: replace(state, lost=False, requested=state.requested > seen.requested))
                 self._ends_within(time.monotonic() - began)  # Erasures that come meanwhile share the next training.
             else:
                 self._ends_within(TRAINING_PAUSE)
 
-    def _train(self, repair: bool) -> bool:
-        """Train in a process of its own, since training needs more memory and libraries than a worker should hold."""
-        log.info("Training, as an operator asked, or to replace a generation that is unusable or knows of the erased.")
-        with start_command(self._stores.settings, "train", *["--repair"] * repair) as training:
-            while training.poll() is None:
+    def _report_if_asked(self) -> None:
+        if self.report_days:
+            self._run_command("report", "--json", f"--days={self.report_days}")
+            self._ends_within(REPORT_PAUSE)
+            self.report_days = 0
+
+    def _run_command(self, *arguments: str) -> bool:
+        """Run `reranker` as a child process, for work that needs more memory or time than a worker can spare."""
+        command = [sys.executable, "-P", "-m", "reranker", *arguments]
+        environment = os.environ | as_environment(self._stores.settings)
+        quiet = subprocess.DEVNULL  # A traceback could quote a query.
+        with subprocess.Popen(command, env=environment, stdout=quiet, stderr=quiet) as child:
+            while child.poll() is None:
                 if self._ends_within(0.1):
-                    training.kill()  # The state still asks for it, so another worker starts it again.
+                    child.kill()  # The state still asks for a training, so another worker starts it again.
                     return False
-        if training.returncode:
-            log.error("Training ended with status %d. Run `reranker train` to see why.", training.returncode)
-        return not training.returncode
+        if child.returncode:
+            log.error("`reranker %s` ended with status %d. Run it yourself to see why.", arguments[0], child.returncode)
+        return not child.returncode
 
     def _ends_within(self, seconds: float) -> bool:
         """Wait so long, or until the service is stopped or the process is ending."""

@@ -1,1 +1,0 @@
-"""Work that workers do in the background."""
