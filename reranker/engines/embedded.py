@@ -18,7 +18,7 @@ from reranker.core.sqlite import Database
 from reranker.core.text import Analyser
 from reranker.engines.collections import Collections, Values
 from reranker.engines.engine import Access, Engine, Matches, TextSearch
-from reranker.engines.fields import as_text, lookup
+from reranker.engines.fields import joined_text, lookup
 from reranker.engines.highlights import Highlighter
 from reranker.engines.sql_filters import Condition, field_rows
 
@@ -189,7 +189,7 @@ class EmbeddedEngine(Engine):
             hit["highlight"] = {
                 field: [self._highlighter.fragment(text, terms, length)]
                 for field, length in lengths.items()
-                if (text := as_text(lookup(hit["_source"], field)))
+                if (text := joined_text(lookup(hit["_source"], field)))
             }
         return self._with_field_names(hits)
 

@@ -11,7 +11,7 @@ from reranker.core.errors import InvalidInput
 from reranker.core.events import MAX_HITS
 from reranker.core.settings import Part, Settings
 from reranker.engines.collections import Collections
-from reranker.engines.fields import MAX_ID, Source, as_text, first_of, lookup, stable_id
+from reranker.engines.fields import MAX_ID, Source, first_of, joined_text, lookup, stable_id
 
 Filter = dict[str, Any]  # Elasticsearch query DSL.
 
@@ -95,7 +95,7 @@ class Engine(ABC):
         source, schema = hit.get("_source") or {}, self.catalogue.naming().schema(hit.get("_index"))
         names = {name: (name,) for name in self._settings.metadata} | schema
         named = {ours: value for ours, theirs in names.items() if (value := first_of(source, theirs)) is not None}
-        texts = {name: as_text(named.get(name)) for name in ("title", "body")}
+        texts = {name: joined_text(named.get(name)) for name in ("title", "body")}
         return {**source, **named, **texts, "id": stable_id(hit, schema["id"])}
 
     def _as_hit(self, document: Document) -> Hit:

@@ -57,7 +57,8 @@ def lookup(source: Any, field: str) -> Any:
     return lookup(source.get(head), rest) if rest else None
 
 
-def as_text(value: Any) -> str:
+def joined_text(value: Any) -> str:
+    """A field's value, or all its values, as one text."""
     if isinstance(value, list):
-        return " ".join(map(as_text, value))
+        return " ".join(map(joined_text, value))
     return "" if value is None else str(value)

@@ -19,7 +19,7 @@ from reranker.formats.names import plain
 from reranker.formats.problems import Fatal, Problem, quoted
 from reranker.formats.sources import File, Source
 from reranker.formats.tables import Row, says_total
-from reranker.formats.values import FLAG_WORDS, as_list, as_text, is_missing
+from reranker.formats.values import FLAG_WORDS, as_string, is_missing, split_list
 
 MAX_UNKNOWN_MEMBERS = 5_000  # In one request, as each has to be compared with our names.
 
@@ -228,8 +228,8 @@ def _clicked_docs(cell: Any, column: str, results: list[Any]) -> list[Any]:
     is_list = isinstance(cell, list) or (isinstance(cell, str) and re.search(r"[|;]|^\[", cell))
     # A comma may be part of an address, so it is a separator only if splitting there gives a result or a flag.
     is_list = is_list or any(part.strip() in [*results, "0", "1"] for part in str(cell).split(",") if part != str(cell))
-    docs = as_list(cell) if is_list else [cell]
-    if plain(column) not in ("clicks", "clicked", "click") or all(as_text(doc) in results for doc in docs):
+    docs = split_list(cell) if is_list else [cell]
+    if plain(column) not in ("clicks", "clicked", "click") or all(as_string(doc) in results for doc in docs):
         return docs
     flags = [str(flag).lower() for flag in docs]
     if len(flags) == len(results) and set(flags) <= {"0", "1", "true", "false"}:
@@ -246,7 +246,7 @@ def _signals_of_each(values: Record, visits: int) -> list[Record]:
     """Share out the signals of a row with several clicks. Each needs a value for every click, unless it counts them."""
     each: list[Record] = [{} for _ in range(visits)]
     for field in values.keys() & SIGNALS if visits > 1 else ():
-        parts = as_list(str(values[field]) if type(values[field]) in (float, bool) else values[field])
+        parts = split_list(str(values[field]) if type(values[field]) in (float, bool) else values[field])
         if is_missing(values[field]) or (field == "clicks" and parts == [str(visits)]):
             parts = [None] * visits
         if len(parts) != visits:

@@ -19,7 +19,7 @@ from reranker.formats.options import Notes, ReadOptions
 from reranker.formats.problems import BAD_DATA, Ambiguous, Fatal, Place, Problem, quoted
 from reranker.formats.sources import File
 from reranker.formats.tables import Row, says_total
-from reranker.formats.values import SPREADSHEET_DAYS, Notation, as_text, is_missing
+from reranker.formats.values import SPREADSHEET_DAYS, Notation, as_string, is_missing
 
 ALIASES = {"id": ("doc_id", "document_id"), "title": (), "body": ("text", "content", "contents")}
 _PROSE_NAMES = {"description", "summary", "abstract", "overview", "bodytext", "fulltext", "article", "html"}
@@ -134,10 +134,10 @@ def _as_metadata(text: str, kind: object, notation: Notation) -> float | str:
 
 def _as_id(value: Any) -> str:
     try:
-        msgspec.convert(as_text(value), Name)
+        msgspec.convert(as_string(value), Name)
     except msgspec.ValidationError as error:
         raise ValueError(f"is not valid: {error}") from error
-    return as_text(value)
+    return as_string(value)
 
 
 def _as_prose(value: Any) -> str:

@@ -9,7 +9,7 @@ import msgspec
 
 from reranker.core.events import AMOUNTS, FLAGS, AnyEvent, Arm, Event, encode_event
 from reranker.formats.problems import BAD_DATA, Problem, quoted
-from reranker.formats.values import Notation, as_text
+from reranker.formats.values import Notation, as_string
 
 KINDS: dict[str, type[Event]] = {kind.__struct_config__.tag: kind for kind in get_args(Event)}
 FIELDS = ("type", *dict.fromkeys(field for kind in KINDS.values() for field in kind.__struct_fields__))
@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[Notation, Any], Any]] = {
     "count": lambda notation, value: notation.count(value),
     "scores": lambda notation, value: [_as_score(score, notation) for score in notation.items(value)],
     "teams": lambda notation, value: notation.items(value),
-    "groups": lambda notation, value: list(map(as_text, notation.items(value, spaced=True))),
+    "groups": lambda notation, value: list(map(as_string, notation.items(value, spaced=True))),
     # Someone else's `arm` is of another experiment.
     "arm": lambda _, value: value if value in get_args(Arm) else None,
     "wanted": lambda _, value: msgspec.json.decode(value) if isinstance(value, str) else value,
@@ -38,7 +38,7 @@ def read_field(field: str, value: Any, notation: Notation, label: str = "") -> A
         if type(value) is str:
             return value if value or field == "query" else None
         # Someone else's `client` may be an object that describes a browser.
-        return None if value is None or (field == "client" and isinstance(value, dict)) else as_text(value)
+        return None if value is None or (field == "client" and isinstance(value, dict)) else as_string(value)
     except BAD_DATA as error:
         raise naming_the_field(label or field, value, error) from error
 
@@ -70,4 +70,4 @@ def _as_score(value: Any, notation: Notation) -> float | None:
 
 
 def _as_listed(item: Any) -> str | list[str]:
-    return list(map(as_text, item)) if isinstance(item, list) else as_text(item)
+    return list(map(as_string, item)) if isinstance(item, list) else as_string(item)

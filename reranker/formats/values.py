@@ -45,7 +45,7 @@ def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in _NOT_MEASURED)
 
 
-def as_text(value: Any) -> str:
+def as_string(value: Any) -> str:
     if isinstance(value, str):
         return value
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
@@ -53,11 +53,11 @@ def as_text(value: Any) -> str:
     raise ValueError("is neither text nor a whole number")
 
 
-def as_list(value: Any, spaced: bool = False) -> list[Any]:
+def split_list(value: Any, spaced: bool = False) -> list[Any]:
     """Read a JSON array or separated items. Unless `spaced`, a space might be the separator too, and is refused."""
     if isinstance(value, list):
         return value
-    text = as_text(value).strip()
+    text = as_string(value).strip()
     with suppress(msgspec.DecodeError):
         return msgspec.json.decode(text, type=list)
     separator = next((mark for mark in "|;," if mark in text), None)
@@ -84,12 +84,12 @@ class Notation:
         return is_missing(value)
 
     def flag(self, value: Any) -> bool:
-        if isinstance(value, str | int | float) and (flag := FLAG_WORDS.get(str(value).strip().lower())) is not None:
+        if isinstance(value, (str, int, float)) and (flag := FLAG_WORDS.get(str(value).strip().lower())) is not None:
             return flag
         raise ValueError("is neither true nor false")
 
     def items(self, value: Any, spaced: bool = False) -> list[Any]:
-        return as_list(value, spaced)
+        return split_list(value, spaced)
 
     def count(self, value: Any) -> int:
         """Read a whole number. The mark in 1,234 or 1.234 can then only separate thousands."""
@@ -153,19 +153,20 @@ class Notation:
     def _year_first(self, date: re.Match[str]) -> str:
         """Rewrite a date such as 02/03/2026 in ISO order, since dateutil would guess which number is the month."""
         first, _, second, year = date.groups()
-        orders, order = _date_orders(date[0]), self.options.dates
+        orders = _date_orders(date[0])
         if not orders:
             raise ValueError("is not a date")
-        if order and order not in orders:
-            raise Ambiguous(f"is not a {order} date", "Check --dates")
-        if not order and len(year) == 4 and len(orders) == 2 and int(first) != int(second):
-            orders = list(self._shown_by_column(_date_orders))
-            unclear = len(orders) != 1
-        else:
-            unclear = not order and len(year) == 2  # The year could as well be the first of the three.
-        if unclear:
+        if given := self.options.dates:
+            if given not in orders:
+                raise Ambiguous(f"is not a {given} date", "Check --dates")
+            orders = [given]
+        elif len(year) == 2:  # The year could as well be the first of the three numbers.
+            orders = []
+        elif len(orders) == 2:
+            orders = orders[:1] if int(first) == int(second) else [*self._shown_by_column(_date_orders)]
+        if len(orders) != 1:
             raise Ambiguous("could be more than one date", "Pass --dates day-first or --dates month-first")
-        day, month = (first, second) if (order or orders[0]) == "day-first" else (second, first)
+        day, month = (first, second) if orders == ["day-first"] else (second, first)
         century = "" if len(year) == 4 else "20" if int(year) < 70 else "19"
         return f"{century}{year}-{month:0>2}-{day:0>2}"
 

@@ -1,7 +1,9 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from reranker.core.errors import InvalidInput
 from reranker.core.events import Search, Visit
@@ -159,3 +161,10 @@ def test_a_missing_or_cut_off_file_is_refused(saved):
     for unreadable in path, path.with_name("absent.csv"), path.parent:
         with pytest.raises(InvalidInput, match="Cannot read"):
             list(read_events(unreadable, ReadOptions()))
+
+
+@given(st.datetimes(datetime(1971, 1, 1), datetime(2999, 1, 1)), st.sampled_from(["%I:%M:%S.%f %p", "%H:%M:%S.%f"]))
+def test_a_spelled_time_keeps_its_minutes_seconds_and_offset(saved, time, clock):
+    path = saved(f"time,doc\n{time:%d %b %Y} {time:{clock}} -03:30,d\n")
+    [visit] = read_events(path, ReadOptions())
+    assert visit.time == time.replace(tzinfo=timezone(-timedelta(hours=3.5)))
