@@ -7,6 +7,7 @@ With the context in the id, the visit needs neither the journal nor the cache to
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from os import urandom
 
 import msgspec
@@ -43,6 +44,7 @@ class SearchIds:
         self._own_key, self._own_key_used = urandom(KEY_BYTES), False
         self._ciphers = [AESGCM(self._own_key)]
         self.is_shared = False
+        self.read = lru_cache(maxsize=64)(self._read)  # Several steps of a visit ask about the same id.
 
     def wanted_keys(self, stored: bytes) -> bytes:
         """Return the keys that the journal should hold, end to end, given those that it does."""
@@ -53,13 +55,14 @@ class SearchIds:
         """Take up the journal's keys. The first makes ids from now on."""
         self._ciphers = [AESGCM(stored[at : at + KEY_BYTES]) for at in range(0, len(stored), KEY_BYTES)]
         self.is_shared = True
+        self.read = lru_cache(maxsize=64)(self._read)
 
     def new(self, search: Search) -> str:
         self._own_key_used |= not self.is_shared
         context, nonce = msgspec.convert(search, _Context, from_attributes=True), urandom(NONCE_BYTES)
         return _as_text(nonce + self._ciphers[0].encrypt(nonce, _encode(context), None))
 
-    def read(self, id: str | None) -> Search | None:
+    def _read(self, id: str | None) -> Search | None:
         """Return the search, less its hits, or None if the id is not exactly one that we made."""
         for cipher in self._ciphers if id and id.startswith(PREFIX) else ():
             with suppress(ValueError, InvalidTag):

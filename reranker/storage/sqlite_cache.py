@@ -25,8 +25,9 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires);
 """
-VALUES = "SELECT key, value FROM entries WHERE key IN (SELECT value FROM json_each(?)) AND expires > ?"
-RECORDS = "SELECT key, value FROM records WHERE key IN (SELECT value FROM json_each(?))"
+# A row for each key, in order. With `IN`, SQLite would first build a temporary table, which takes longer than the rest.
+VALUES = "SELECT (SELECT value FROM entries WHERE key = asked.value AND expires > ?2) FROM json_each(?1) AS asked"
+RECORDS = "SELECT (SELECT value FROM records WHERE key = asked.value) FROM json_each(?) AS asked"
 SWAP = """INSERT OR REPLACE INTO entries SELECT ?1, ?2, ?3
     WHERE (SELECT value FROM entries WHERE key = ?1 AND expires > ?4) IS ?5"""
 SWEEP = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ? LIMIT ?)"
@@ -177,5 +178,4 @@ def _expiry(seconds: float | None) -> float:
 
 
 def _look_up(database: Database, sql: str, keys: Sequence[str], *more: float) -> list[bytes | None]:
-    found = dict(database.query(sql, (msgspec.json.encode(keys).decode(), *more)))
-    return list(map(found.get, keys))
+    return [value for (value,) in database.query(sql, (msgspec.json.encode(keys).decode(), *more))]

@@ -7,6 +7,7 @@ erasure can be told apart and dropped, even in a cache that was down at the time
 import struct
 import time
 import zlib
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from math import inf
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 
 from reranker.core.batches import batched
 from reranker.core.events import TaskProfile, Visit, pseudonym
-from reranker.core.history import History
+from reranker.core.history import chronological, merge_visits
 from reranker.core.settings import Settings
 from reranker.ranking.recent import KEPT_VISITS, Activity
 from reranker.service.privacy.policy import Policy
@@ -79,19 +80,15 @@ def standing_profiles(profiles: Iterable[TaskProfile]) -> list[TaskProfile]:
 
 
 def _with(activity: Activity, events: list[Visit | TaskProfile], settings: Settings) -> Activity:
-    added = [
-        replace(event, user=None, groups=[], client=None, search=None, task=None)
-        for event in events
-        if isinstance(event, Visit)
-    ]
-    # A visit is taken to be in the default collection until a report, or its search, says which it is in.
-    collections = {visit.id: visit.collection for visit in (*activity.visits, *added) if visit.collection}
-    oldest = time.time() - _half_retention(settings)
-    visits = [
-        replace(visit, collection=collections.get(visit.id, settings.index))
-        for visit in History.of(activity.visits + added).visits[-KEPT_VISITS:]
-        if visit.timestamp > oldest
-    ]
+    merged = {visit.id: visit for visit in activity.visits}
+    for report in (event for event in events if isinstance(event, Visit)):
+        known = merged.get(report.id, report)
+        # A visit is taken to be in the default collection until a report, or its search, says which it is in.
+        collection = report.collection or known.collection or settings.index
+        visit = report if known is report else merge_visits(known, report)
+        merged[visit.id] = replace(visit, collection=collection, user=None, groups=[], client=None, search=None, task=None)
+    visits = sorted(merged.values(), key=chronological)[-KEPT_VISITS:]
+    del visits[: bisect_right(visits, time.time() - _half_retention(settings), key=attrgetter("timestamp"))]
     profiles = [event for event in events if isinstance(event, TaskProfile)]
     return Activity(visits, standing_profiles(activity.profiles + profiles))
 
