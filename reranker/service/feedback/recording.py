@@ -7,9 +7,12 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
+from typing import Any
+
+import msgspec
 
 from reranker.core.errors import Unavailable
-from reranker.core.events import Event, Feedback, Search, Visit, seal
+from reranker.core.events import Event, Feedback, Search, Visit, encode_event, seal
 from reranker.core.history import History
 from reranker.core.search_id import named_search
 from reranker.ranking.recent import KEPT_VISITS
@@ -35,6 +38,7 @@ class Recorder:
 
     def log(self, search: Search) -> None:
         """Note a search that was served. If it is lost, its id still tells its visits all that they need."""
+        search.hits, search.scores = _encoded(search.hits), _encoded(search.scores)
         self._searches.append(search)
 
     def flush(self) -> None:
@@ -44,7 +48,7 @@ class Recorder:
                 writer = Writer(self._stores)
                 searches = [self._searches.popleft() for _ in range(min(waiting, BATCH))]
                 try:
-                    writer.write(searches)
+                    writer.write_served(searches)
                 except Unavailable:
                     self._searches.extendleft(reversed(searches))
                     raise
@@ -112,6 +116,14 @@ class Recorder:
         if served := self._stores.shared.search_ids.read(event.search):
             return not (served.collection or event.collection)
         return bool(event.user and not (event.search or event.query))
+
+
+def _encoded(items: list[Any]) -> list[Any]:
+    """Return a list that is written as the same JSON, and is fit for nothing else.
+
+    Hundreds of objects for each buffered search would crowd the requests that follow out of the processor's cache.
+    """
+    return items and [msgspec.Raw(encode_event(items)[1:-1])]
 
 
 def _remember(writer: Writer, visits: list[Visit]) -> None:

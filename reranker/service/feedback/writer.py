@@ -56,6 +56,12 @@ class Writer:
             self.settle_profiles(self._stores.journal.of_user(user, TaskProfile))
         return new
 
+    def write_served(self, searches: Sequence[Search]) -> None:
+        """Store searches that we served. Their ids, which we made from them, have nothing to add."""
+        allowed = (self.policy.storable(search) for search in searches if not self.policy.refuses(search))
+        self._stores.journal.append(filter(None, allowed))
+        self._catch_up(search.user for search in searches)
+
     def remember(self, stored: Sequence[Visit | TaskProfile]) -> bool:
         """Let stored events act on their people's next searches. False if that must wait for the cache to be back."""
         try:

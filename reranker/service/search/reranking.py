@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from reranker.core.documents import Hit, as_listed, split_key
 from reranker.core.errors import RerankerError
@@ -73,11 +74,7 @@ class Reranking:
     def rank(self, request: RankRequest, options: Options, earlier: View | None = None) -> Outcome:
         """Rank a request's hits. `earlier` is its view from before the engine was asked, if it took one."""
         pinned = count_pinned(request.scores)
-        movable = (
-            msgspec.structs.replace(request, docs=request.docs[pinned:], scores=request.scores[pinned:])
-            if pinned
-            else request
-        )
+        movable = replace(request, docs=request.docs[pinned:], scores=request.scores[pinned:]) if pinned else request
         reason: Reason
         try:
             view = earlier and earlier.with_hits(movable)
@@ -126,8 +123,8 @@ class Reranking:
         """Add to a logged search all the documents that its person has been shown by now, in order."""
         if search_id and (search := self._shared.search_ids.read(search_id)):
             pairs = map(split_key, shown[:MAX_HITS])
-            search.shown = [id if collection == search.collection else (collection, id) for collection, id in pairs]
-            self._recorder.log(search)
+            listed = [id if collection == search.collection else (collection, id) for collection, id in pairs]
+            self._recorder.log(replace(search, shown=listed))
 
     def _arm(self, user: str | None, outcome: Outcome) -> Arm:
         """Name the arm by assignment, so that a search that we failed to rerank still counts against us."""
