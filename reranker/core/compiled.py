@@ -66,11 +66,6 @@ class _Subroutine:
 typeof_impl.register(_Subroutine, lambda value, _: numba.typeof(value.compiled))
 
 
-def long_kernel(function: Function) -> Function:
-    """A kernel that runs long enough to be worth giving up the GIL for, so that another request can go on."""
-    return kernel(function, nogil=True)
-
-
 def inlined(function: Function) -> Function:
     """A kernel for inner loops, where a call that passes arrays would cost more than its work."""
     return kernel(function, inline="always")

@@ -93,7 +93,7 @@ def _thesis_rules(features: Features, hit: int, private: bool) -> list[Firing]:
     """Controller B's strongest rules, for each term of the query that is in the hit's profile."""
     controller = features.ranker.controller
     rules = controller.rule_base
-    inputs = profile_weights(features.entries, features.terms, features.docs[hit], features.thesis_task)
+    inputs = profile_weights(features.entries, features.user, features.terms, features.docs[hit], features.thesis_task)
     if private:
         inputs[:, 1] = np.nan
     firings = []

@@ -36,7 +36,7 @@ def thesis(features: Features) -> Floats:
 def slope_one_predictions(features: Features) -> Floats:
     entries, docs, scores = features.entries, features.docs, features.engine_scores
     topic = slope_one.closest_topic(entries, docs, scores, features.ranker.topic_lengths)
-    return slope_one.predict(joined(features.read([f"{TOPIC}{topic}"])), entries, docs, scores)
+    return slope_one.predict(joined(features.read([f"{TOPIC}{topic}"])).entries, entries, docs, scores)
 
 
 def topic_recommender(features: Features) -> Floats:
@@ -47,7 +47,7 @@ def topic_recommender(features: Features) -> Floats:
 def content(features: Features) -> Floats:
     """The cosine with the document that the person is reading, or failing that, with the engine's first."""
     reading = features.sitting[-1:] or features.request.docs[:1]
-    return document_cosines(joined(features.read(reading)), features.entries, features.docs)
+    return document_cosines(joined(features.read(reading)).entries, features.entries, features.docs)
 
 
 def clickstream(features: Features) -> Floats:

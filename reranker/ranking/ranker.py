@@ -15,7 +15,7 @@ from reranker.ranking.experts import ExpertFinder, Naming, Voters
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NO_HISTORY, UserContext
-from reranker.ranking.records import GROUP, TASK, TERM, USER, Read, joined, record_starts
+from reranker.ranking.records import GROUP, TASK, TERM, USER, Read, Records, joined
 from reranker.ranking.signals import measure
 from reranker.ranking.signals.user import RECENT_VISITS, overrule
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
@@ -76,19 +76,21 @@ class Features:
         request: RankRequest,
         read: Read,
         context: UserContext = NO_HISTORY,
-        records: Sequence[bytes] | None = None,
+        records: Records | None = None,
     ) -> None:
         """`records` are those of `ranker.keys(request)`, for a caller that has read them already."""
-        records = records or read(ranker.keys(request))
         self.ranker, self.request, self.read, self.context = ranker, request, read, context
-        fresh_records, leanings = context.latest(read)
-        self.entries, term_count = joined([*records, *fresh_records]), len(ranker.terms(request.query))
+        self.entries, starts = records or joined(read(ranker.keys(request)))
+        first_hit, term_count = len(starts) - len(request.docs), len(ranker.terms(request.query))
+        self.user, self.terms, self.docs = starts[0], starts[first_hit - term_count : first_hit], starts[first_hit:]
         self._given = ranker.task_numbers.get(request.task, NOT_GIVEN) if request.task else NOT_GIVEN
-        self.terms, self.docs, self.engine_scores, self.tiers, self.signals, self.task_number = measure(
+        fresh, leanings = context.latest(read)
+        self.engine_scores, self.tiers, self.signals, self.task_number = measure(
             self.entries,
-            len(records) - len(request.docs) - term_count - 2,
+            starts,
             term_count,
             np.array(request.scores or [None] * len(request.docs), float),
+            *fresh,
             leanings,
             self._given,
             ranker.model.unknown_idf,
@@ -115,9 +117,8 @@ class Features:
 
     def match(self, text: str) -> Floats:
         """How well each hit's content matches some other text than the query, the best scoring 1."""
-        records = self.read([TERM + term for term in self.ranker.terms(text)])
-        term_records = joined(records)
-        cosines = text_matches(term_records, record_starts(term_records, len(records)), self.entries, self.docs)
+        terms = joined(self.read([TERM + term for term in self.ranker.terms(text)]))
+        cosines = text_matches(*terms, self.entries, self.docs)
         scores: Floats = cosines / max(cosines.max(), 1e-9)
         return scores
 

@@ -1,13 +1,13 @@
 """How a generation lies in the cache: one record for each document, term, user, group and task.
 
-A record is a few sparse vectors, its parts, behind a table of where each starts. Kernels read a request's records
-as they come, joined end to end, so nothing is decoded per hit. Terms, documents, people, tasks and topics are
+A record is a few sparse vectors, its parts, behind a table of where each starts. Kernels read records
+as they are stored, so nothing is decoded per hit. Terms, documents, people, tasks and topics are
 numbered within their generation. A part that is looked up in has its keys in order.
 """
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum, auto
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 import msgspec
@@ -106,16 +106,23 @@ SCHEMA = crc32(repr([list(parts.__members__) for parts in (Doc, Total, Term, Use
 
 # A record opens with its length and its own number. Then come the offsets at which its parts start and end.
 OPENING = 2
-USER_AT = 0  # A request's records open with the user's.
 ABSENT = np.array([(OPENING, 0), (VACANT, 0)], ENTRY).tobytes()
 
 
-def joined(records: Sequence[bytes]) -> Vector:
-    return np.frombuffer(b"".join(records), ENTRY)
+class Records(NamedTuple):
+    """Some records as kernels take them: an array that holds them, and where each starts in it."""
+
+    entries: Vector
+    starts: Integers
+
+
+def joined(records: Sequence[bytes]) -> Records:
+    entries = np.frombuffer(b"".join(records), ENTRY)
+    return Records(entries, _starts(entries, len(records)))
 
 
 @kernel
-def record_starts(entries: Vector, count: int) -> Integers:
+def _starts(entries: Vector, count: int) -> Integers:
     starts = np.zeros(count, np.int64)
     for place in range(1, count):
         starts[place] = starts[place - 1] + entries[starts[place - 1]].key

@@ -1,7 +1,7 @@
 """Infer the task of a search that names none."""
 
 from reranker.core.compiled import subroutine
-from reranker.ranking.records import USER_AT, Term, User, number, part, total_size
+from reranker.ranking.records import Term, User, number, part, total_size
 from reranker.ranking.vectors import (
     Integers,
     Table,
@@ -20,9 +20,9 @@ INFERRED = 0.7  # How far an inferred task is trusted at best, against one that 
 
 
 @subroutine
-def likeliest_task(entries: Vector, terms: Integers, query: Table) -> tuple[int, float]:
+def likeliest_task(entries: Vector, user: int, terms: Integers, query: Table) -> tuple[int, float]:
     """The task, and how certain it is, from where the query's terms have been used and where the person works."""
-    weights, own = new_table(total_size(entries, terms, Term.TASK_SHARES)), part(entries, USER_AT, User.TASKS)
+    weights, own = new_table(total_size(entries, terms, Term.TASK_SHARES)), part(entries, user, User.TASKS)
     known = total = 0.0
     for term in terms:
         importance = get(query, number(entries, term)) ** 2

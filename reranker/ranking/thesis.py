@@ -3,7 +3,7 @@
 import numpy as np
 
 from reranker.core.compiled import kernel, subroutine
-from reranker.ranking.records import USER_AT, Doc, Term, User, number, part, total_size
+from reranker.ranking.records import Doc, Term, User, number, part, total_size
 from reranker.ranking.tasks import NO_TASK
 from reranker.ranking.vectors import (
     VACANT,
@@ -42,12 +42,12 @@ def utwi_weights(entries: Vector, terms: Integers, docs: Integers, task: int) ->
 
 
 @kernel
-def profile_weights(entries: Vector, terms: Integers, doc: int, task: int) -> Floats:
+def profile_weights(entries: Vector, user: int, terms: Integers, doc: int, task: int) -> Floats:
     """Controller B's inputs: each term's weight in the task's, the user's and the document's profile, or NaN."""
     inputs = np.zeros((len(terms), 3))
     for place, term in enumerate(terms):
         inputs[place, 0] = _cell(entries, term, task)[1] if task != NO_TASK else 0.0
-        inputs[place, 1] = value_in(part(entries, USER_AT, User.PROFILE), number(entries, term))
+        inputs[place, 1] = value_in(part(entries, user, User.PROFILE), number(entries, term))
         inputs[place, 2] = value_in(part(entries, doc, Doc.PROFILE), number(entries, term))
         for profile in range(3):
             if inputs[place, profile] <= 0:

@@ -7,6 +7,7 @@ from reranker.core.events import TaskProfile
 from reranker.ranking.experts import EVERYONE
 from reranker.ranking.explanation import explain
 from reranker.ranking.exploration import exposures
+from reranker.ranking.hot_records import HotRecords
 from reranker.ranking.methods import METHODS
 from reranker.ranking.model import Model
 from reranker.ranking.order import rank
@@ -25,6 +26,9 @@ def warm_up() -> None:
     profile = TaskProfile(user="a", name="a", description="words", default=True)
     context = UserContext(Activity(profiles=[profile]), TrainedVisits(), ranker.model.relevance)
     features = Features(ranker, RankRequest("two words", ["c/a", "c/b"]), read, context)
+    hot = HotRecords(1_000)
+    hot.add(hot.find(["c/a"])[1], [None])
+    hot.read(["c/a"])
     for method in METHODS:
         explain(features, method, rank(features, method))
     ranker.controller.firing(features.signals[0, :3])

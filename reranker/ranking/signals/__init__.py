@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from reranker.core.compiled import long_kernel, subroutine
-from reranker.ranking.records import Term, number, part, record_starts
+from reranker.core.compiled import kernel, subroutine
+from reranker.ranking.records import Term, number, part
 from reranker.ranking.signals.document import measure_queries, measure_totals
 from reranker.ranking.signals.registry import SIGNALS, WEIGHTS
 from reranker.ranking.signals.task import measure_task
@@ -17,44 +17,44 @@ __all__ = ["SIGNALS", "WEIGHTS", "measure"]
 SIGNAL_COUNT = len(SIGNALS)
 
 
-@long_kernel
+@kernel
 def measure(
     entries: Vector,
-    group_count: int,
+    starts: Integers,
     term_count: int,
     scores: Floats,
+    read: Vector,
+    fresh: Integers,
     leanings: Floats,
     task: int,
     unknown_idf: float,
     mean_relevance: float,
-) -> tuple[Integers, Integers, Floats, Integers, Floats, int]:
+) -> tuple[Floats, Integers, Floats, int]:
     """A row of signals for each hit.
 
-    `entries` holds the records of the user, the task, the groups, the terms, the hits, and the documents that the user
-    has just read, with one of `leanings` for each. Returns where the terms' and the hits' records start, the engine's
+    `starts` are those of the records of the user, the task, the groups, the terms and the hits. `read` and `fresh` are
+    the records of the documents that the user has just read, with one of `leanings` for each. Returns the engine's
     scores as shares of the first, the hits' tiers, the signals, and the task that they were measured in.
     """
-    first_term = 2 + group_count
-    first_hit = first_term + term_count
-    first_fresh = first_hit + len(scores)
-    starts = record_starts(entries, first_fresh + len(leanings))
-    groups, terms, docs = starts[2:first_term], starts[first_term:first_hit], starts[first_hit:first_fresh]
+    first_hit = len(starts) - len(scores)
+    first_term = first_hit - term_count
+    user, groups, terms, docs = starts[0], starts[2:first_term], starts[first_term:first_hit], starts[first_hit:]
     signals, query = np.zeros((len(docs), SIGNAL_COUNT)), query_vector(entries, terms, unknown_idf)
     certainty = 1.0
     if task == NOT_GIVEN:
-        task, certainty = likeliest_task(entries, terms, query)
+        task, certainty = likeliest_task(entries, user, terms, query)
 
     shares, tiers = measure_engine(scores, signals)
     measure_words(entries, terms, docs, signals)
     measure_top_hits(entries, docs, signals)
-    like_queries, repeats = measure_queries(entries, query, docs, mean_relevance, signals)
+    like_queries, repeats = measure_queries(entries, user, query, docs, mean_relevance, signals)
     measure_totals(entries, docs, like_queries, signals)
-    measure_history(entries, docs, repeats, signals)
-    measure_taste(entries, docs, starts[first_fresh:], leanings, signals)
-    measure_groups(entries, groups, docs, len(leanings), signals)
-    measure_ratings(entries, docs, signals)
+    measure_history(entries, user, docs, repeats, signals)
+    measure_taste(entries, user, docs, read, fresh, leanings, signals)
+    measure_groups(entries, user, groups, docs, len(leanings), signals)
+    measure_ratings(entries, user, docs, signals)
     measure_task(entries, starts[1], terms, docs, task, certainty, signals)
-    return terms, docs, shares, tiers, signals, task
+    return shares, tiers, signals, task
 
 
 @subroutine

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reranker.core.compiled import subroutine
-from reranker.ranking.records import USER_AT, Doc, Total, User, find_key, number, part
+from reranker.ranking.records import Doc, Total, User, find_key, number, part
 from reranker.ranking.signals.registry import EITHER_WAY, declare
 from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, value_in, volume
 
@@ -54,13 +54,13 @@ SHARP = 2.0  # A visit from a like query says more than one from anywhere.
 
 @subroutine
 def measure_queries(
-    entries: Vector, query: Table, docs: Integers, mean_relevance: float, signals: Floats
+    entries: Vector, user: int, query: Table, docs: Integers, mean_relevance: float, signals: Floats
 ) -> tuple[Floats, Floats]:
     """Visits from past queries, each query counting by its cosine with this one, cubed.
 
     Returns each hit's useful visits, and how surely the user has found it by a like query before.
     """
-    finds, found, repeats = part(entries, USER_AT, User.FINDS), np.zeros(len(docs)), np.zeros(len(docs))
+    finds, found, repeats = part(entries, user, User.FINDS), np.zeros(len(docs)), np.zeros(len(docs))
     for hit, doc in enumerate(docs):
         past_terms, past_visits = part(entries, doc, Doc.QUERY_TERMS), part(entries, doc, Doc.QUERY_VISITS)
         past_expected = part(entries, doc, Doc.QUERY_EXPECTED)

@@ -4,7 +4,7 @@ import numpy as np
 
 from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.content import content_matches
-from reranker.ranking.records import USER_AT, Doc, Group, User, number, part, total_size
+from reranker.ranking.records import Doc, Group, User, number, part, total_size
 from reranker.ranking.signals.registry import EITHER_WAY, declare
 from reranker.ranking.vectors import (
     VACANT,
@@ -61,13 +61,13 @@ HANDOVER = 20  # With so many documents of their own, a person's groups count ha
 
 
 @subroutine
-def measure_history(entries: Vector, docs: Integers, repeats: Floats, signals: Floats) -> None:
+def measure_history(entries: Vector, user: int, docs: Integers, repeats: Floats, signals: Floats) -> None:
     """The person's past with each hit, and with its words and fields."""
-    if number(entries, USER_AT) == VACANT:
+    if number(entries, user) == VACANT:
         return
-    own, skipped = part(entries, USER_AT, User.DOCS), part(entries, USER_AT, User.SKIPPED)
-    fields = table_of(part(entries, USER_AT, User.FIELDS))
-    cosines = content_matches(table_of(part(entries, USER_AT, User.CONTENT)), entries, docs)
+    own, skipped = part(entries, user, User.DOCS), part(entries, user, User.SKIPPED)
+    fields = table_of(part(entries, user, User.FIELDS))
+    cosines = content_matches(table_of(part(entries, user, User.CONTENT)), entries, docs)
     for hit, doc in enumerate(docs):
         useful = value_in(own, number(entries, doc))
         signals[hit, OWN_VISITS] = volume(useful)
@@ -78,20 +78,25 @@ def measure_history(entries: Vector, docs: Integers, repeats: Floats, signals: F
 
 
 @subroutine
-def measure_taste(entries: Vector, docs: Integers, fresh: Integers, leanings: Floats, signals: Floats) -> None:
-    """Each hit's likeness to the sum of the person's documents, with those read since training added, latest first."""
-    if number(entries, USER_AT) == VACANT and not len(fresh):
+def measure_taste(
+    entries: Vector, user: int, docs: Integers, read: Vector, fresh: Integers, leanings: Floats, signals: Floats
+) -> None:
+    """Each hit's likeness to the sum of the person's documents, with those read since training added.
+
+    Those are the records in `read` that start at `fresh`, latest first.
+    """
+    if number(entries, user) == VACANT and not len(fresh):
         return
     taste, covisits = np.zeros(TASTE_DIMENSIONS, np.float32), np.zeros(COVISIT_DIMENSIONS, np.float32)
-    trained = part(entries, USER_AT, User.NEIGHBOURS)
-    near, aged = new_table(len(trained) + total_size(entries, fresh, Doc.NEIGHBOURS)), 1 / (1 + len(fresh) / 2)
-    add_dense(taste, part(entries, USER_AT, User.TASTE), aged**TASTE_RECENCY)
-    add_dense(covisits, part(entries, USER_AT, User.COVISITS), aged**COVISIT_RECENCY)
+    trained = part(entries, user, User.NEIGHBOURS)
+    near, aged = new_table(len(trained) + total_size(read, fresh, Doc.NEIGHBOURS)), 1 / (1 + len(fresh) / 2)
+    add_dense(taste, part(entries, user, User.TASTE), aged**TASTE_RECENCY)
+    add_dense(covisits, part(entries, user, User.COVISITS), aged**COVISIT_RECENCY)
     add_vector(near, trained, aged**COVISIT_RECENCY)
     for since, doc in enumerate(fresh):
-        add_dense(taste, part(entries, doc, Doc.TASTE), leanings[since] / (1 + since) ** TASTE_RECENCY)
-        add_dense(covisits, part(entries, doc, Doc.COVISITS), leanings[since] / (1 + since) ** COVISIT_RECENCY)
-        add_vector(near, part(entries, doc, Doc.NEIGHBOURS), leanings[since] / (1 + since) ** COVISIT_RECENCY)
+        add_dense(taste, part(read, doc, Doc.TASTE), leanings[since] / (1 + since) ** TASTE_RECENCY)
+        add_dense(covisits, part(read, doc, Doc.COVISITS), leanings[since] / (1 + since) ** COVISIT_RECENCY)
+        add_vector(near, part(read, doc, Doc.NEIGHBOURS), leanings[since] / (1 + since) ** COVISIT_RECENCY)
 
     # The slack keeps a short history from speaking as loudly as a long one.
     taste_length, covisit_length, near_length = _length(taste) + 0.25, _length(covisits) + 0.15, length(near) + 0.025
@@ -105,9 +110,11 @@ def measure_taste(entries: Vector, docs: Integers, fresh: Integers, leanings: Fl
 
 
 @subroutine
-def measure_groups(entries: Vector, groups: Integers, docs: Integers, fresh_count: int, signals: Floats) -> None:
+def measure_groups(
+    entries: Vector, user: int, groups: Integers, docs: Integers, fresh_count: int, signals: Floats
+) -> None:
     """The mean over the person's groups, which gives way to their own history as that grows."""
-    known, history = 0, len(part(entries, USER_AT, User.DOCS)) + fresh_count
+    known, history = 0, len(part(entries, user, User.DOCS)) + fresh_count
     for group in groups:
         known += number(entries, group) != VACANT
     for group in groups:
@@ -123,9 +130,9 @@ def measure_groups(entries: Vector, groups: Integers, docs: Integers, fresh_coun
 
 
 @subroutine
-def measure_ratings(entries: Vector, docs: Integers, signals: Floats) -> None:
+def measure_ratings(entries: Vector, user: int, docs: Integers, signals: Floats) -> None:
     """The person's own ratings. This comes last, since a rating overrules the other signals."""
-    ratings = part(entries, USER_AT, User.RATINGS)
+    ratings = part(entries, user, User.RATINGS)
     for hit in range(len(docs) if len(ratings) else 0):
         leaning = value_in(ratings, number(entries, docs[hit]))
         if leaning:

@@ -86,7 +86,9 @@ def _with(activity: Activity, events: list[Visit | TaskProfile], settings: Setti
         # A visit is taken to be in the default collection until a report, or its search, says which it is in.
         collection = report.collection or known.collection or settings.index
         visit = report if known is report else merge_visits(known, report)
-        merged[visit.id] = replace(visit, collection=collection, user=None, groups=[], client=None, search=None, task=None)
+        merged[visit.id] = replace(
+            visit, collection=collection, user=None, groups=[], client=None, search=None, task=None
+        )
     visits = sorted(merged.values(), key=chronological)[-KEPT_VISITS:]
     del visits[: bisect_right(visits, time.time() - _half_retention(settings), key=attrgetter("timestamp"))]
     profiles = [event for event in events if isinstance(event, TaskProfile)]

@@ -7,10 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from reranker.core.errors import Unavailable
+from reranker.ranking.hot_records import HotRecords
 from reranker.ranking.model import Model
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.ranking.recent import NO_HISTORY, TrainedVisits, UserContext
-from reranker.ranking.records import ABSENT, TRAINED_VISITS, unpacked
+from reranker.ranking.records import TRAINED_VISITS, Records, unpacked
 from reranker.service.feedback.activity import activity_key, decode_activity
 from reranker.service.models.generations import LOADED, MODEL
 from reranker.service.privacy.policy import Policy
@@ -19,7 +20,6 @@ from reranker.service.state import State, decode_state
 from reranker.service.stores import Stores
 
 HOT_BYTES = 64_000_000
-BYTES_PER_KEY = 180  # What Python adds to a record in a dict.
 HOT_USERS = 500
 
 _trained_visits = msgspec.msgpack.Decoder(TrainedVisits)
@@ -30,39 +30,43 @@ class Generation:
 
     def __init__(self, stores: Stores, id: str | None, model: Model) -> None:
         self.id, self.ranker, self._cache = id, Ranker(model), stores.cache
-        self._hot: dict[str, bytes] = {}
-        self._hot_bytes = 0
-        self._contexts: dict[tuple[str, bytes, bool], UserContext] = {}
+        self._hot = HotRecords(HOT_BYTES)
+        self._contexts: dict[tuple[str | None, bytes], UserContext] = {}
 
     def read(self, keys: Sequence[str]) -> list[bytes]:
-        records = self.read_with([], keys)[1]
+        hot, records, _ = self._look_up(keys)
         if records is None:
             raise Unavailable("The generation is not in the cache.")
-        return records
+        return hot.read(keys)
 
-    def read_with(self, values: Sequence[str], keys: Sequence[str]) -> tuple[list[bytes | None], list[bytes] | None]:
-        """Read loose values and records. The records are None if the cache does not have this generation."""
-        records = list(map(self._hot.get, keys)) if self.id else [ABSENT] * len(keys)
-        if all(records):
-            return self._cache.read(values)[0] if values else [], records  # type: ignore[return-value]
-        cold = [key for key, record in zip(keys, records, strict=True) if not record]
-        found, fetched = self._cache.read(values, self.id or "", [*cold, LOADED])
-        if not fetched.pop():
-            return found, None
-        fresh = {key: record or ABSENT for key, record in zip(cold, fetched, strict=True)}
-        self._hot_bytes += sum(map(len, fresh.values())) + BYTES_PER_KEY * len(fresh)
-        if self._hot_bytes > HOT_BYTES:  # Starting again costs less than tracking use: what is hot is soon back.
-            self._hot, self._hot_bytes = {}, 0
-        self._hot.update(fresh)
-        return found, [record or fresh[key] for key, record in zip(keys, records, strict=True)]
+    def gather(self, keys: Sequence[str], values: Sequence[str] = ()) -> tuple[Records | None, list[bytes | None]]:
+        """Read records and loose values. The records are None if the cache does not have this generation."""
+        return self._look_up(keys, values)[1:]
 
-    def context(self, user: str, activity: bytes, trained: bytes) -> UserContext:
-        key = user, activity, trained is ABSENT
-        if not (context := self._contexts.get(key)):
+    def _look_up(
+        self, keys: Sequence[str], values: Sequence[str] = ()
+    ) -> tuple[HotRecords, Records | None, list[bytes | None]]:
+        while True:
+            records, cold = (hot := self._hot).find(keys)
+            wanted = [*cold, LOADED] if cold and self.id else []
+            found, fetched = self._cache.read(values, self.id or "", wanted) if values or wanted else ([], [])
+            if not cold:
+                return hot, records, found
+            if wanted and not fetched.pop():
+                return hot, None, found
+            if hot.add(cold, fetched or [None] * len(cold)):
+                return hot, hot.find(keys)[0], found
+            # Starting again costs less than tracking use: what is hot is soon back.
+            self._hot = HotRecords(max(HOT_BYTES, 2 * sum(map(len, filter(None, fetched)))))
+
+    def context(self, user: str | None, activity: bytes) -> UserContext:
+        """`user` is None for someone whose part in this generation must not be used."""
+        if not (context := self._contexts.get((user, activity))):
             if len(self._contexts) >= HOT_USERS:
                 self._contexts = {}
-            known = unpacked(trained, _trained_visits) or TrainedVisits()
-            context = self._contexts[key] = UserContext(decode_activity(activity), known, self.ranker.model.relevance)
+            trained = unpacked(self.read([TRAINED_VISITS + (user or "")])[0], _trained_visits) or TrainedVisits()
+            context = UserContext(decode_activity(activity), trained, self.ranker.model.relevance)
+            self._contexts[user, activity] = context
         return context
 
 
@@ -74,7 +78,8 @@ class View(msgspec.Struct, frozen=True):
     generation: Generation
     request: RankRequest
     context: UserContext
-    records: list[bytes]
+    keys: list[str]
+    records: Records
     values: list[bytes | None]  # Those that the caller asked for as well.
 
     @property
@@ -83,8 +88,8 @@ class View(msgspec.Struct, frozen=True):
 
     def with_hits(self, request: RankRequest) -> "View | None":
         """This view from before the engine answered, with its hits' records. None if its generation has since gone."""
-        records = self.generation.read_with([], request.docs)[1]
-        return None if records is None else replace(self, request=request, records=self.records + records)
+        records, _ = self.generation.gather(keys := [*self.keys, *request.docs])
+        return records and replace(self, request=request, keys=keys, records=records)
 
     def features(self) -> Features:
         return Features(self.generation.ranker, self.request, self.generation.read, self.context, self.records)
@@ -110,16 +115,16 @@ class Reader:
             private = policy is None or policy.opted_out(user)
             unknown = policy is None or private or (state.needs_purge and policy.erased(user))
             keys = generation.ranker.keys(request, anonymous=bool(unknown))
-            keys.append(TRAINED_VISITS + ("" if unknown else user))
-            found, records = generation.read_with([STATE, activity_key(user, synthetic), *values], keys)
+            ahead = TRAINED_VISITS + ("" if unknown else user)  # For the context, which would need a round trip.
+            records, found = generation.gather([ahead, *keys], [STATE, activity_key(user, synthetic), *values])
             if policy and found[0] == stored:
                 break
             self._follow(found[0])
         if records is None:
             raise Unavailable("The generation is not in the cache.")
-        trained = records.pop()
-        context = generation.context(user, found[1], trained) if found[1] and not private else NO_HISTORY
-        return View(state, policy, generation, request, context, records, found[2:])
+        context = generation.context(None if unknown else user, found[1]) if found[1] and not private else NO_HISTORY
+        records = Records(records.entries, records.starts[1:])
+        return View(state, policy, generation, request, context, keys, records, found[2:])
 
     @property
     def state(self) -> State:
