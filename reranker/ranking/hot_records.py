@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from reranker.core.compiled import kernel
 from reranker.ranking.records import ABSENT, Records
-from reranker.ranking.vectors import ENTRY, Integers
+from reranker.ranking.vectors import ENTRY, Integers, Vector
 
 SLOT = np.dtype([("hash", "<i8"), ("start", "<i4"), ("bytes", "<i4")])  # Vacant while `bytes` is 0.
 BYTES_PER_SLOT = 256
 WIDTH = ENTRY.itemsize
+CACHE_LINE = 64 // WIDTH
 Octets = NDArray[np.uint8]
 
 
@@ -28,11 +29,11 @@ class HotRecords:
         self._octets = np.empty(size // WIDTH * WIDTH, np.uint8)
         self._entries = np.frombuffer(self._octets.data.toreadonly(), ENTRY)
         self._slots = np.zeros(1 << (size // BYTES_PER_SLOT).bit_length(), SLOT)
-        self._used = np.zeros(2, np.int64)  # Entries, and slots.
+        self._used = np.zeros(3, np.int64)  # Entries and slots, and a place for `_find` to write.
 
     def find(self, keys: Sequence[str]) -> tuple[Records, list[str]]:
         """Return the keys' records, and the keys that are not here. The records are whole only if there are none."""
-        starts, missing = _find(self._slots, _hashes(keys))
+        starts, missing = _find(self._entries, self._slots, self._used, _hashes(keys))
         return Records(self._entries, starts), [keys[place] for place in np.flatnonzero(starts < 0)] if missing else []
 
     def read(self, keys: Sequence[str]) -> list[bytes]:
@@ -64,13 +65,19 @@ def _places(slots: NDArray[Any], hashes: Integers) -> Integers:
 
 
 @kernel
-def _find(slots: NDArray[Any], hashes: Integers) -> tuple[Integers, bool]:
-    """Where each record starts, or -1, and whether any is missing."""
-    starts, missing = _places(slots, hashes), False
+def _find(entries: Vector, slots: NDArray[Any], used: Integers, hashes: Integers) -> tuple[Integers, bool]:
+    """Where each record starts, or -1, and whether any is missing.
+
+    It also reads each record through. The processor fetches many lines at once here, and one at a time for a signal.
+    """
+    starts, missing, seen = _places(slots, hashes), False, 0
     for key in range(len(starts)):
         slot = slots[starts[key]]
         starts[key] = slot.start if slot.bytes else -1
         missing |= not slot.bytes
+        for at in range(slot.start, slot.start + slot.bytes // WIDTH, CACHE_LINE):
+            seen ^= entries[at].key
+    used[2] = seen  # Or the compiler would leave the reading out.
     return starts, missing
 
 

@@ -13,6 +13,7 @@ from reranker.core.compiled import kernel, reordered_sums, subroutine
 ENTRY = np.dtype([("key", "<i4"), ("value", "<f4")])
 VACANT = -1
 FILTER_BITS = 1_024
+SMALL_TABLE = 2_048  # Slots that fit the processor's nearest cache, so that it costs little to leave them vacant.
 
 Vector = NDArray[Any]  # Of ENTRY, as is a Table.
 Table = NDArray[Any]
@@ -25,7 +26,7 @@ Dense = NDArray[np.float32]
 def new_table(capacity: int) -> Table:
     """Room for so many keys. It is kept mostly vacant, since most look-ups miss and a vacant slot ends one."""
     size = 64
-    while size < 3 * capacity:
+    while size < max(3 * capacity, min(16 * capacity, SMALL_TABLE)):
         size *= 2
     table = np.zeros(size, ENTRY)
     for slot in range(size):
@@ -38,7 +39,7 @@ def slot_of(table: Table, key: int) -> np.uint64:
     """Where a key is, or would go. Unsigned, which spares numba's check for a negative index."""
     mask = np.uint64(len(table) - 1)
     slot = (np.uint64(key) * np.uint64(0x9E3779B1) >> np.uint64(12)) & mask
-    while table[slot].key != key and table[slot].key != VACANT:
+    while (table[slot].key != key) & (table[slot].key != VACANT):  # One branch, which is easy to predict.
         slot = (slot + np.uint64(1)) & mask
     return slot
 

@@ -5,7 +5,7 @@ import numpy as np
 from reranker.core.compiled import subroutine
 from reranker.ranking.records import Doc, Total, User, find_key, number, part
 from reranker.ranking.signals.registry import EITHER_WAY, declare
-from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, value_in, volume
+from reranker.ranking.vectors import Floats, Integers, Table, Vector, get, table_of, volume
 
 _CHOSEN = "People chose it in searches like this"
 SAME_QUERY_VISITS = declare("same_query_visits", "document", slope=0.3, leeway=0.4, raises=_CHOSEN)
@@ -60,25 +60,27 @@ def measure_queries(
 
     Returns each hit's useful visits, and how surely the user has found it by a like query before.
     """
-    finds, found, repeats = part(entries, user, User.FINDS), np.zeros(len(docs)), np.zeros(len(docs))
+    finds, found, repeats = table_of(part(entries, user, User.FINDS)), np.zeros(len(docs)), np.zeros(len(docs))
+    sums = np.zeros(1)
     for hit, doc in enumerate(docs):
         past_terms, past_visits = part(entries, doc, Doc.QUERY_TERMS), part(entries, doc, Doc.QUERY_VISITS)
         past_expected = part(entries, doc, Doc.QUERY_EXPECTED)
+        # A cosine is a difference of running sums. A short loop for each query would be mispredicted every time.
+        if len(sums) <= len(past_terms):
+            sums = np.zeros(2 * len(past_terms))
+        total = 0.0
+        for at, term in enumerate(past_terms):
+            sums[at + 1] = total = total + term.value * get(query, term.key)
         same = own = useful = visits = expected = 0.0
         at = 0
-        for past, entry in enumerate(part(entries, doc, Doc.QUERY_USEFUL)):
-            cosine = 0.0
-            for _ in range(entry.key):  # Not `dot` on a slice: making so many slices would double the time.
-                cosine += past_terms[at].value * get(query, past_terms[at].key)
-                at += 1
-            if not cosine:
-                continue
-            likeness = cosine**3
+        for past, entry in enumerate(part(entries, doc, Doc.QUERY_USEFUL) if total else past_terms[:0]):
+            likeness = (sums[at + entry.key] - sums[at]) ** 3
+            at += entry.key
             same += likeness**3 * entry.value
             useful += likeness * entry.value
             visits += likeness * past_visits[past].value
             expected += likeness * past_expected[past].value
-            own += likeness * min(1.0, 3 * value_in(finds, find_key(number(entries, doc), past_visits[past].key)))
+            own += likeness * min(1.0, 3 * get(finds, find_key(number(entries, doc), past_visits[past].key)))
         found[hit], repeats[hit] = useful, min(1.0, own)
         signals[hit, SAME_QUERY_VISITS] = volume(SHARP * same)
         signals[hit, SIMILAR_QUERY_VISITS] = volume(SHARP * useful)
