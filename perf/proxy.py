@@ -44,7 +44,7 @@ class Variant(NamedTuple):
 
 # For each kind of search: its body through the proxy, what that is set against, and the target for their ratio.
 SEARCHES: dict[str, tuple[dict[str, Any], dict[str, Any], float | None]] = {
-    "Reranked": ({}, {"size": WINDOW}, 1.25),
+    "Reranked": ({}, {"size": WINDOW}, 1.5),
     "Reranked and highlighted": (HIGHLIGHT, HIGHLIGHT | {"size": WINDOW}, 0.7),
     "Not widened": ({}, {}, None),
 }

@@ -18,6 +18,7 @@ from perf import yardstick
 from perf.bench import SMALL, Bench, Running, progress, rebuild_flag, work_flag
 from perf.client import CONNECTIONS, RERANKED, Timing, drive, encode
 from perf.generate import Json, World
+from perf.pack_traffic import PackBench
 from perf.report import Target, faults, ms, print_table, print_targets
 from perf.servers import redis_server
 from reranker.web.asgi import THREADS
@@ -201,14 +202,17 @@ def _best_threads(world: World, redis_url: str, folder: Path) -> int:
 @work_flag
 @rebuild_flag
 @click.option("--events", type=click.IntRange(1000), default=SMALL, help="The size of the log.")
+@click.option("--pack", type=click.Path(exists=True, path_type=Path), help="Use this pack's log and queries instead.")
 @click.option("--rounds", type=click.IntRange(1), default=ROUNDS)
 @click.option("--requests", type=click.IntRange(1), default=REQUESTS, help="For each variant, in each round.")
 @click.option("--connections", type=click.IntRange(1), default=CONNECTIONS)
 @click.option("--hold", "held", type=click.Choice(VARIANTS), help="Only keep this one under load, for a profiler.")
 @click.option("--seconds", type=click.FloatRange(0), default=60, help="How long to hold it.")
-def main(work: Path, rebuild: bool, events: int, held: str | None, seconds: float, **load: int) -> None:
+def main(
+    work: Path, rebuild: bool, events: int, pack: Path | None, held: str | None, seconds: float, **load: int
+) -> None:
     """Time one worker reranking 100 hits, beside an empty route and a Redis + LightGBM reranker."""
-    bench = Bench(work, events, rebuild)
+    bench = PackBench(work, pack, rebuild) if pack else Bench(work, events, rebuild)
     if held:
         hold(held, bench, seconds, load["connections"])
     else:

@@ -37,7 +37,7 @@ def prepare(events: Iterable[Json], redis_url: str, folder: Path) -> None:
         if event["type"] == "search":
             searches[event["id"]] = event
             for key in _keys("impressions", event):
-                counters[key].update(event["shown"])
+                counters[key].update(event.get("shown", event["hits"]))
         else:
             visited.add((event["search"], event["doc"]))
             for key in _keys("clicks", searches[event["search"]]):
@@ -87,7 +87,7 @@ def create_app() -> Flask:
 
 
 def _keys(counter: str, search: Mapping[str, Any]) -> list[str]:
-    return [counter, *(f"{counter}/{scope}/{search[scope]}" for scope in ("query", "task", "user"))]
+    return [counter, *(f"{counter}/{scope}/{search.get(scope)}" for scope in ("query", "task", "user"))]
 
 
 def _features(store: redis.Redis, search: Json, docs: list[str], scores: Sequence[float]) -> NDArray[np.float64]:

@@ -1,7 +1,9 @@
 """The redis-py client for a `redis_url`. No message repeats any of the URL, since it may hold a password."""
 
+import os
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
+from threading import get_ident
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -40,12 +42,15 @@ class GuardedClient:
     def __init__(self, url: str, timeout: float, breaker: Breaker) -> None:
         self._connect, self._breaker = connector(url, timeout), breaker
         self._client: Client | None = None
+        # A thread keeps a connection, since taking one from the pool costs as much as sending a command on it.
+        self._kept = lru_cache(maxsize=256)(lambda client, process, thread: client.client())
 
     def call(self, commands: Sequence[Command]) -> list[Any]:
         """Send commands in one round trip. The keys of any one command must share a slot."""
 
         def send(client: Any) -> list[Any]:
             if len(commands) <= 1:
+                client = self._kept(client, os.getpid(), get_ident()) if isinstance(client, Redis) else client
                 return [client.execute_command(*command) for command in commands]
             pipeline = client.pipeline(transaction=False)
             for command in commands:
@@ -70,6 +75,7 @@ class GuardedClient:
 
     def close(self) -> None:
         client, self._client = self._client, None
+        self._kept.cache_clear()
         if client:
             client.close()
 
