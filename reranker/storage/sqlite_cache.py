@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 import apsw
 import msgspec
 
+from reranker.core.batches import batched
 from reranker.core.errors import Unavailable
 from reranker.core.sqlite import Database, failing_as_unavailable, writing
 from reranker.storage.files import GenerationFiles, locked
@@ -52,14 +54,14 @@ class SqliteCache:
         return values, self._records(generation, records) if records else []
 
     def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
-        rows = [(key, _expiry(seconds), value) for key, value in values.items()]
-        self._write("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+        for rows in batched(((key, _expiry(seconds), value) for key, value in values.items()), SWEEP_ROWS):
+            self._write(f"INSERT OR REPLACE INTO entries VALUES {','.join(['(?,?,?)'] * len(rows))}", [*chain(*rows)])
 
     def swap(self, key: str, old: bytes | None, new: bytes, seconds: float | None = None) -> bool:
-        return self._write(SWAP, [(key, _expiry(seconds), new, time.time(), old)]) == 1
+        return self._write(SWAP, (key, _expiry(seconds), new, time.time(), old)) == 1
 
     def delete(self, keys: Sequence[str]) -> None:
-        self._write("DELETE FROM entries WHERE key = ?", [(key,) for key in keys])
+        self._write("DELETE FROM entries WHERE key IN (SELECT value FROM json_each(?))", [_as_json(keys)])
 
     def load(self, generation: str, batches: Iterable[Mapping[str, bytes]], size: int = 0) -> None:
         with (
@@ -108,15 +110,15 @@ class SqliteCache:
             self.unload(generation)
         return [None] * len(keys)
 
-    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
-        """Write row by row: a transaction would hold the lock while its thread queues for the GIL."""
+    def _write(self, sql: str, parameters: Sequence[Any]) -> int:
+        """Write with one statement: a transaction would hold the lock while its thread queues for the GIL."""
 
         def write(database: Database) -> int:
             with database.connection() as connection:
                 if (now := time.time()) >= self._next_sweep:
-                    connection.execute(SWEEP, (now, limit := SWEEP_ROWS + len(rows)))
+                    connection.execute(SWEEP, (now, limit := SWEEP_ROWS + len(parameters)))
                     self._next_sweep = now + SWEEP_SECONDS * (connection.changes() < limit)
-                connection.executemany(sql, rows)
+                connection.execute(sql, parameters)
                 return connection.changes()
 
         return self._with_values(write)
@@ -178,4 +180,8 @@ def _expiry(seconds: float | None) -> float:
 
 
 def _look_up(database: Database, sql: str, keys: Sequence[str], *more: float) -> list[bytes | None]:
-    return [value for (value,) in database.query(sql, (msgspec.json.encode(keys).decode(), *more))]
+    return [value for (value,) in database.query(sql, (_as_json(keys), *more))]
+
+
+def _as_json(keys: Sequence[str]) -> str:
+    return msgspec.json.encode(keys).decode()
