@@ -29,7 +29,7 @@ class Service:
         self.reader = Reader(self.stores)
         self.recorder = Recorder(self.stores)
         self.reranking = Reranking(self.stores, self.reader, self.recorder)
-        self.searching = Searching(self.stores, self.reader, self.reranking, self.recorder)
+        self.searching = Searching(self.stores, self.reader, self.reranking)
         self.related = Related(self.stores, self.reader)
         self.jobs = BackgroundJobs(self.stores, self.recorder)
 

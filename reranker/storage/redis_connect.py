@@ -50,7 +50,8 @@ class GuardedClient:
 
         def send(client: Any) -> list[Any]:
             if len(commands) <= 1:
-                client = self._kept(client, os.getpid(), get_ident()) if isinstance(client, Redis) else client
+                if type(getattr(client, "connection_pool", None)) is ConnectionPool:  # Sentinel's must pick the server.
+                    client = self._kept(client, os.getpid(), get_ident())
                 return [client.execute_command(*command) for command in commands]
             pipeline = client.pipeline(transaction=False)
             for command in commands:

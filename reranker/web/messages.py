@@ -3,8 +3,10 @@
 import gzip
 import threading
 import zlib
+from collections.abc import Iterator
+from functools import partial
 from io import BytesIO
-from typing import Any
+from typing import IO, Any
 from wsgiref.types import WSGIEnvironment
 
 import msgspec
@@ -18,6 +20,7 @@ from reranker.web.metrics import OUTCOMES, RERANKED, SYNTHETIC
 from reranker.web.schemas import Cause, Error, Failure
 
 JSON = "application/json"
+CHUNK_BYTES = 1 << 16
 
 _inflating = threading.Lock()  # One at a time, or many small requests could fill the memory together.
 
@@ -33,14 +36,35 @@ def raw_body(environ: WSGIEnvironment, limit: int = MAX_BODY) -> bytes:
         raise _too_large(limit)
     elif len(content := environ["wsgi.input"].read(int(stated))) < int(stated):
         raise InvalidInput("The body is shorter than its Content-Length.")
-    return inflated(environ, content, limit)
+    return plain_body(content, environ.get("HTTP_CONTENT_ENCODING"), limit)
 
 
-def inflated(environ: WSGIEnvironment, content: bytes, limit: int) -> bytes:
-    if len(content) <= limit and (encoding := environ.get("HTTP_CONTENT_ENCODING")):
+def plain_body(content: bytes, encoding: str | None, limit: int) -> bytes:
+    """Return a body that has arrived, inflated if need be, unless it is too large to decode."""
+    if len(content) > limit:
+        raise _too_large(limit)
+    if encoding:
         with _inflating:
-            return _checked(_decompressed(content, encoding.lower(), limit + 1), limit)
-    return _checked(content, limit)
+            content = b"".join(inflated(BytesIO(content), encoding, limit))
+    check_decoded_size(content)
+    return content
+
+
+def inflated(source: IO[bytes], encoding: str | None, limit: int) -> Iterator[bytes]:
+    """Give a body's chunks as they are read. `limit` bounds what a compressed one may grow to."""
+    if (encoding or "identity").lower() == "identity":
+        yield from iter(partial(source.read, CHUNK_BYTES), b"")
+    elif str(encoding).lower() == "gzip":
+        file = gzip.GzipFile(fileobj=source)
+        try:
+            while chunk := file.read(CHUNK_BYTES):
+                if file.tell() > limit:
+                    raise _too_large(limit)
+                yield chunk
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InvalidInput("Content-Encoding says gzip, but the body is not.") from error
+    else:
+        raise InvalidInput("Content-Encoding must be gzip, or left out.")
 
 
 def body(kind: type[Message], limit: int = MAX_BODY) -> Message:
@@ -73,24 +97,6 @@ def reply(content: Any, status: int = 200) -> Response:
 def error_reply(status: int, type: str, reason: str) -> Response:
     reason = reason.encode(errors="replace").decode()
     return reply(Failure(Error(type, reason, [Cause(type, reason)]), status), status)
-
-
-def _decompressed(content: bytes, encoding: str, most: int) -> bytes:
-    if encoding == "identity":
-        return content
-    if encoding != "gzip":
-        raise InvalidInput("Content-Encoding must be gzip, or left out.")
-    try:
-        return gzip.GzipFile(fileobj=BytesIO(content)).read(most)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InvalidInput("Content-Encoding says gzip, but the body is not.") from error
-
-
-def _checked(content: bytes, limit: int) -> bytes:
-    if len(content) > limit:
-        raise _too_large(limit)
-    check_decoded_size(content)
-    return content
 
 
 def _too_large(limit: int) -> TooLarge:

@@ -9,6 +9,7 @@ import secrets
 import shutil
 import threading
 import time
+import weakref
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -62,6 +63,8 @@ class Metrics:
         self._files: tuple[MmapedDict, ...] = ()
         with suppress(OSError):  # On a full disk, this worker goes uncounted.
             self._files = tuple(_open(self._folder, kind) for kind in ("counter", "histogram"))
+        for file in self._files:
+            weakref.finalize(self, file.close).atexit = False  # At exit, a request may still be counting.
 
     def count(self, route: str, status: int, outcomes: tuple[str, ...], synthetic: bool, seconds: float) -> None:
         """Count a request, and each search in it. No label may be text that a caller chose."""

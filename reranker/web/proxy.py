@@ -1,10 +1,9 @@
 """The proxy's view, for every path outside /_rerank."""
 
 import gzip
-import zlib
-from collections.abc import Iterator, Mapping
-from functools import lru_cache, partial
-from typing import IO
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, Response, request
@@ -12,8 +11,7 @@ from werkzeug.http import parse_accept_header
 from werkzeug.routing import BaseConverter
 from werkzeug.wsgi import get_input_stream
 
-from reranker.cluster.connection import CHUNK_BYTES
-from reranker.core.errors import Forbidden, InvalidInput, TooLarge, Unavailable
+from reranker.core.errors import Forbidden, InvalidInput, Unavailable
 from reranker.core.events import Name
 from reranker.core.settings import Settings
 from reranker.core.validation import converted
@@ -25,7 +23,7 @@ from reranker.proxy.proxy import Proxied, Proxy
 from reranker.service.search.reranking import Options
 from reranker.service.service import Service
 from reranker.web.access import CREDENTIAL_HEADERS, Caller, Gate, Right, header_groups, header_text
-from reranker.web.messages import inflated, note_outcome
+from reranker.web.messages import inflated, note_outcome, plain_body
 
 METHODS = "GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS"
 COMPRESSED_FROM_BYTES = 1_024
@@ -77,9 +75,7 @@ def _cluster_request(
     is_guarded = settings.journal == "cluster" and Right.HISTORY not in caller.rights
     # The guard must see what the cluster will, so the body is inflated here and goes on plain.
     encoding = headers.pop("content-encoding", "identity").lower() if is_guarded else "identity"
-    body = held(
-        iter(partial(source.read, CHUNK_BYTES), b"") if encoding == "identity" else _inflating(source, encoding)
-    )
+    body = held(inflated(source, encoding, MAX_INFLATED_BYTES))
     if not isinstance(body, bytes) and encoding == "identity" and environ.get("CONTENT_LENGTH"):
         headers["content-length"] = environ["CONTENT_LENGTH"]
     sent = ClusterRequest(method, path, as_sent(environ.get("QUERY_STRING", "")), headers, body)
@@ -121,25 +117,11 @@ def _undouble(environ: WSGIEnvironment) -> None:
             environ[variable] = half
 
 
-def _inflating(source: IO[bytes], encoding: str) -> Iterator[bytes]:
-    if encoding != "gzip":
-        raise InvalidInput("With the journal in the cluster, Content-Encoding must be gzip, or left out.")
-    file = gzip.GzipFile(fileobj=source)
-    try:
-        while chunk := file.read(CHUNK_BYTES):
-            if file.tell() > MAX_INFLATED_BYTES:
-                raise TooLarge(f"A compressed body may have at most {MAX_INFLATED_BYTES >> 20} MiB once inflated.")
-            yield chunk
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InvalidInput("Content-Encoding says gzip, but the body is not.") from error
-
-
 def _search_body(sent: ClusterRequest) -> bytes | None:
-    encoding = {"HTTP_CONTENT_ENCODING": sent.headers.get("content-encoding")}
-    try:
-        return inflated(encoding, sent.body, HELD_BYTES) if isinstance(sent.body, bytes) else None
-    except (InvalidInput, TooLarge):
-        return None
+    if isinstance(sent.body, bytes):
+        with suppress(InvalidInput):
+            return plain_body(sent.body, sent.headers.get("content-encoding"), HELD_BYTES)
+    return None
 
 
 def _response(environ: WSGIEnvironment, proxied: Proxied) -> Response:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from reranker.core.documents import split_key
 from reranker.core.events import MAX_HITS
 from reranker.ranking.recall import useful_documents
-from reranker.service.search.pins import Pin, decode_pin, fingerprint
+from reranker.service.search.pins import Pin, decode_pin, digest_of
 from reranker.service.search.reading import View
 from reranker.service.search.reranking import Options
 
@@ -41,7 +41,7 @@ class PageRequest(msgspec.Struct, frozen=True, kw_only=True):
         """Names the lists that this request could continue."""
         options = self.options
         kind = options.client, options.method, options.log, options.synthetic
-        return fingerprint(self.identity, self.query, self.user, self.task, self.groups, kind)
+        return digest_of(self.identity, self.query, self.user, self.task, self.groups, kind)
 
 
 class PagePlan(msgspec.Struct, frozen=True, kw_only=True):

@@ -19,7 +19,7 @@ from reranker.ranking.hits import rearranged
 from reranker.ranking.paging import following, seen_through
 from reranker.ranking.ranker import RankRequest
 from reranker.service.search.page_plan import PagePlan, PageRequest, PinFault, planned
-from reranker.service.search.pins import Pin, fingerprint, pin_key, save_pin
+from reranker.service.search.pins import Pin, digest_of, pin_key, save_pin
 from reranker.service.search.reading import Reader
 from reranker.service.search.reranking import Outcome, Reranking
 from reranker.service.stores import Stores
@@ -178,7 +178,7 @@ def _basis(plan: PagePlan, docs: Sequence[str]) -> str:
     view, size = plan.view, plan.request.size
     if not (view and plan.request.user) or plan.reason == "mode_shadow":
         return ""
-    return fingerprint(view.generation.id, view.context.activity.profiles, size, docs[:size])
+    return digest_of(view.generation.id, view.context.activity.profiles, size, docs[:size])
 
 
 def _positions(plan: PagePlan, cursors: Sequence[str], pin: Pin) -> dict[str, int]:

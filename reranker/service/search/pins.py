@@ -27,13 +27,13 @@ _decode = msgspec.msgpack.Decoder(Pin).decode
 _canonical = msgspec.json.Encoder(order="deterministic").encode
 
 
-def fingerprint(*values: object) -> str:
+def digest_of(*values: object) -> str:
     return digest(_canonical(values))
 
 
 def pin_key(list_key: str, search_id: str | None = None) -> str:
     """Where the pin of that search is, or without a search id, the newest pin of the list."""
-    return f"pin:{fingerprint(list_key, search_id) if search_id else list_key}"
+    return f"pin:{digest_of(list_key, search_id) if search_id else list_key}"
 
 
 def decode_pin(stored: bytes) -> Pin:

@@ -20,6 +20,7 @@ from reranker.ranking.hits import count_pinned, rearranged
 from reranker.ranking.order import rank
 from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.recording import Recorder
+from reranker.service.rollout import interleaved_share
 from reranker.service.search.experts import Experts, ExpertsReason
 from reranker.service.search.reading import Reader, View
 from reranker.service.stores import Stores
@@ -146,10 +147,8 @@ class Reranking:
             ranking = rank(features, method)
             outcome.task, outcome.scores, outcome.order = features.task, ranking.scores.tolist(), ranking.order
             if options.log and view.generation.id and not options.method:
-                interleave = self._settings.interleave if view.state.interleave is None else view.state.interleave
-                outcome.order, outcome.teams = experiment(
-                    ranking.order, features, interleave, self._settings.exploration
-                )
+                shares = interleaved_share(view.state, self._settings), self._settings.exploration
+                outcome.order, outcome.teams = experiment(ranking.order, features, *shares)
             if options.explain:
                 outcome.explanations = explain(features, method, ranking, options.private)
             outcome.experts = self.experts.name(view, features, method, options.experts)

@@ -10,7 +10,6 @@ from reranker.core.errors import Unavailable
 from reranker.engines.engine import Access, Matches, TextSearch
 from reranker.ranking.hits import additions, count_pinned
 from reranker.ranking.ranker import RankRequest
-from reranker.service.feedback.recording import Recorder
 from reranker.service.search.experts import People
 from reranker.service.search.page_plan import PageRequest
 from reranker.service.search.paging import Paging, Verdict
@@ -26,7 +25,7 @@ class Page(Verdict, kw_only=True):
 
 
 class Searching:
-    def __init__(self, stores: Stores, reader: Reader, reranking: Reranking, recorder: Recorder) -> None:
+    def __init__(self, stores: Stores, reader: Reader, reranking: Reranking) -> None:
         self._stores, self._reader, self._reranking = stores, reader, reranking
         self.paging = Paging(stores, reader, reranking)
 
