@@ -8,10 +8,11 @@ from contextlib import contextmanager
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
     """Pause the collector. Events hold no cycles, and searching millions of them for some can double a job's time."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Whoever paused it will start it again.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

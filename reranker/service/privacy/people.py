@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from reranker.core.errors import Conflict, InvalidInput, NotFound
 from reranker.core.events import Consent, Erasure, Search, TaskProfile, Visit, pseudonym, time_after
+from reranker.core.garbage import no_garbage_collection
 from reranker.core.history import History
 from reranker.core.search_id import named_search
 from reranker.service.feedback.activity import standing_profiles
@@ -32,11 +33,13 @@ class PersonalData(msgspec.Struct, frozen=True):
     visits: list[Visit]
 
 
+@no_garbage_collection()
 def personal_data(stores: Stores, user: str) -> PersonalData:
     """Return everything that the journal holds of a person, newest first."""
     events = stores.journal.of_user(user)
     ids = {named_search(event) for event in events if isinstance(event, Search | Visit)}
-    history = History.of([*events, *stores.journal.of_searches({*filter(None, ids)})])
+    unnamed = [event for event in stores.journal.of_searches({*filter(None, ids)}) if event.user != user]
+    history = History.of([*events, *unnamed])  # A visit may owe its user to its search.
     searches = [search for search in reversed(history.searches) if search.user == user]
     visits = [visit for visit in reversed(history.visits) if visit.user == user]
     consent = consent_of(stores, user)

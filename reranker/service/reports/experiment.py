@@ -57,7 +57,7 @@ def split_arms(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
         split &= outcomes["share"] == outcomes["share"][np.argmax(outcomes["time"] * split)]
         split &= ~_of_robots(outcomes)
     control = in_arm(outcomes, "control")
-    return outcomes[split & ~control], outcomes[split & control]
+    return outcomes.compress(split & ~control), outcomes.compress(split & control)
 
 
 def experiment_of(reranked: Outcomes, control: Outcomes) -> Experiment | None:

@@ -39,7 +39,7 @@ OUTCOME = np.dtype(
         ("won", "f4"),  # When interleaved: 1 if our picks helped more, 0 if the engine's did, 0.5 for a tie, or NaN.
     ]
 )
-Outcomes = NDArray[np.void]
+Outcomes = NDArray[np.void]  # Select rows with `compress`, which is several times quicker here than a mask.
 Judged = Sequence[tuple[Visit, float]]  # A search's visits in order of time, each with its relevance.
 Unit = Literal["share", "score", "seconds"]
 Figures = dict[str, float | None]  # "searches", "people" and each of MEASURES, which is None if nothing was measured.

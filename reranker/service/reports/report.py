@@ -45,7 +45,7 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
     daily, coverage = daily_outcomes(stores, dates, most_events)
     consents = stores.shared.policy().consents.latest.values()  # People may have opted out since a day was summarised.
     opted_out = np.array([hashed(consent.user) for consent in consents if consent.opted_out], np.uint64)
-    daily = [own[~np.isin(own["person"], opted_out)] for own in daily]
+    daily = [own.compress(~np.isin(own["person"], opted_out)) for own in daily]
     outcomes = np.concatenate(daily)
     reranked, control = split_arms(outcomes)
     gained, lost = changed_queries(reranked, control, stores.journal)
@@ -63,5 +63,5 @@ def online_report(stores: Stores, days: int = DAYS, most_events: float = inf) ->
 
 
 def _by_arm(outcomes: Outcomes) -> dict[str, Figures]:
-    arms = {arm: figures_of(outcomes[in_arm(outcomes, arm)]) for arm in ("reranked", "control", "interleaved")}
+    arms = {arm: figures_of(outcomes.compress(in_arm(outcomes, arm))) for arm in ("reranked", "control", "interleaved")}
     return {arm: figures for arm, figures in arms.items() if figures["searches"] or arm != "interleaved"}
