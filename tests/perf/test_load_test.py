@@ -89,7 +89,11 @@ def test_a_healthy_service_passes_and_learns_nothing(service, load_test, tmp_pat
     assert learned(service) == before
     stored = [event for event in service.stores.journal.events() if event.synthetic]
     assert {type(event).__name__ for event in stored} == {"Search", "Visit"}
-    assert {tuple(event.groups) for event in stored if event.query} == {("engineering",), ("sales",), ("support",)}
+    assert {tuple(event.groups) for event in stored if getattr(event, "hits", None)} == {
+        ("engineering",),
+        ("sales",),
+        ("support",),
+    }
 
 
 def test_the_proxy_is_compared_with_the_cluster_and_learns_nothing(start, load_test, cluster_url, index_name):
