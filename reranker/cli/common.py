@@ -75,7 +75,7 @@ def print_json(value: Any) -> None:
     click.echo(msgspec.json.encode(value))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(headings: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
     """Cells are plain text: a title may hold anything, markup and terminal codes included."""
     from rich import box
     from rich.console import Console

@@ -10,7 +10,6 @@ import click
 from reranker.cli.common import as_name, json_flag, print_json, print_table, printable, with_stores
 
 if TYPE_CHECKING:
-    from reranker.service.reports.report import OnlineReport
     from reranker.service.stores import Stores
 
 SHARE = click.FloatRange(0, 1)
@@ -46,7 +45,7 @@ def report(stores: Stores, days: int, as_json: bool) -> None:
     from msgspec.structs import asdict
 
     from reranker.service.reports.report import online_report
-    from reranker.service.reports.sentences import in_words
+    from reranker.service.reports.sentences import further_tables, in_words
 
     results = online_report(stores, days)
     words = in_words(results)
@@ -54,42 +53,12 @@ def report(stores: Stores, days: int, as_json: bool) -> None:
         return print_json({"verdict": words.verdict, "warnings": words.warnings, **asdict(results)})
     for paragraph in words.headline, *(f"Warning: {warning}" for warning in words.warnings), *words.details:
         click.echo(textwrap.fill(paragraph, 100) + "\n")
-    if results.days:
-        click.echo(f"Since {results.since}:\n")
-        print_table(words.table[0], words.table[1:])
-        _print_days(results)
-    return _print_queries(results)
-
-
-def _print_days(results: OnlineReport) -> None:
-    from reranker.service.reports.outcomes import MEASURES
-    from reranker.service.reports.sentences import figure
-
-    rows = [
-        (
-            day.date,
-            arm,
-            f"{figures['searches']:,}",
-            f"{figures['people']:,}",
-            *(figure(figures[name], measure.unit) for name, measure in MEASURES.items()),
-        )
-        for day in results.days
-        for arm, figures in day.arms.items()
-        if figures["searches"]
-    ]
-    click.echo("\nEvery logged search, by day in UTC:\n")
-    print_table(["Day", "Arm", "Searches", "People", *(measure.label for measure in MEASURES.values())], rows)
-
-
-def _print_queries(results: OnlineReport) -> None:
-    for title, changed in ("gained", results.gained), ("lost", results.lost):
-        if changed:
-            click.echo(f"\nQueries that {title} most in mean reciprocal rank:\n")
-            rows = [(each.query, each.people, f"{each.reranked:.2f}", f"{each.control:.2f}") for each in changed]
-            print_table(["Query", "People", "Reranked", "Control"], rows)
-    if results.failed:
-        click.echo("\nQueries that fail:\n")
-        print_table(["Query", "People", "Helped"], [(each.query, each.people, each.helped) for each in results.failed])
+    tables = {f"Since {results.since}": words.table} if results.days else {}
+    for title, (headings, *rows) in (tables | further_tables(results)).items():
+        click.echo(f"{title}:\n")
+        print_table(headings, rows)
+        click.echo()
+    return None
 
 
 COMMANDS = mode, report

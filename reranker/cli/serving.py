@@ -72,31 +72,31 @@ def demo(port: int, folder: Path) -> None:
 
 
 def _print_showcase(service: Service) -> None:
-    from reranker.demo.intranet import SHOWCASE, people, tasks, usual_tasks
+    from reranker.demo.intranet import PEOPLE, SHOWCASE_PEOPLE, SHOWCASE_QUERY, TASKS, USUAL_TASKS
     from reranker.engines.engine import Access, TextSearch
     from reranker.service.search.reranking import Options
 
-    staff = {person["id"]: f"{person['name']} ({person['role']})" for person in people()}
-    task_names = {task["id"]: task["name"] for task in tasks()}
-    search = TextSearch(query=SHOWCASE.query, size=SHOWN)
+    staff = {user: f"{person['name']} ({person['role']})" for user, person in PEOPLE.items()}
+    search = TextSearch(query=SHOWCASE_QUERY, size=SHOWN)
     before = service.stores.engine.search(search, Access()).hits
-    for user in SHOWCASE.people:
-        task = usual_tasks()[user]
+    for user in SHOWCASE_PEOPLE:
+        task = USUAL_TASKS[user]
         page = service.searching.search(search, user, task, Options(experts=3, log=False), Access())
-        click.echo(f'\n{staff[user]} searches for "{SHOWCASE.query}", in the task "{task_names[task]}".\n')
+        name = TASKS[task]["name"]
+        click.echo(f'\n{staff[user]} searches for "{SHOWCASE_QUERY}", in the task "{name}".\n')
         titles = ([hit["_source"]["title"] for hit in hits] for hits in (before, page.hits))
         print_table(["#", "Before: the engine's order", "After"], list(zip(range(1, SHOWN + 1), *titles, strict=False)))
         click.echo("\nPeople to ask: " + ", ".join(staff[expert.user] for expert in page.experts))
 
 
 def _application(port: int, settings: Settings) -> Flask:
-    from reranker.demo.intranet import usual_tasks
+    from reranker.demo.intranet import USUAL_TASKS
     from reranker.web.app import create_app
     from reranker.web.pages import DEMO
 
     logging.disable(logging.INFO)
     app = create_app(settings)
-    app.config[DEMO] = usual_tasks()
+    app.config[DEMO] = USUAL_TASKS
     click.echo(f"\nServing until Ctrl+C. Pick a person and search at http://127.0.0.1:{port}/_rerank/ui/")
     return app
 

@@ -10,8 +10,8 @@ import msgspec
 
 from reranker.core.documents import listed_keys
 from reranker.core.events import Consent, Feedback
-from reranker.demo.intranet import documents, people
-from reranker.demo.simulation import CANDIDATES, DAYS, SHOWN, Event, simulate
+from reranker.demo.intranet import DOCUMENTS, PEOPLE
+from reranker.demo.simulation import CANDIDATES, DAYS, SHOWN, Event, Simulation
 from reranker.engines.engine import Access, TextSearch
 from reranker.ranking.ranker import RankRequest
 from reranker.service.feedback.importing import import_events
@@ -23,8 +23,8 @@ SPLIT_DAYS, SHARE = 27, 0.5
 
 
 def run_in_shadow(service: Service) -> None:
-    service.stores.engine.index(documents())
-    import_events(service.stores, [Consent(user=person["id"], volunteer=True) for person in people()])
+    service.stores.engine.index(DOCUMENTS)
+    import_events(service.stores, [Consent(user=user, volunteer=True) for user in PEOPLE])
     set_mode(service.stores, "shadow")
     _live(service, range(DAYS, SPLIT_DAYS, -1))
 
@@ -50,5 +50,5 @@ def _live(service: Service, days_ago: range) -> None:
         arm = "reranked" if state.mode_for(user) == "on" else "control"
         return {"shown": [hits[hit] for hit in order[:SHOWN]], "arm": arm, "arm_share": state.share_for(user)}
 
-    events = simulate(engine, datetime.now(UTC), days_ago, serve)
+    events = Simulation(engine, serve, seed=days_ago.start).events(datetime.now(UTC), days_ago)
     import_events(stores, msgspec.convert(list(events), list[Feedback]))

@@ -1,39 +1,34 @@
-"""The documents, people and tasks of Larkfield, a fictional company."""
+"""The documents, people, tasks and habits of Larkfield, a fictional company."""
 
 import tomllib
-from importlib.resources import files
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+SHOWCASE_QUERY, SHOWCASE_PEOPLE = "release", ("priya", "amara")  # The query means something else to each of them.
 
 
-class Showcase(NamedTuple):
-    """A query that means one thing to the first person and another to the second."""
+class Need(msgspec.Struct, frozen=True):
+    queries: list[str]
+    useful: list[str]  # The documents that meet it, best first.
 
-    query: str
-    people: tuple[str, str]
-
-
-SHOWCASE = Showcase("release", ("priya", "amara"))
-
-
-def documents() -> list[dict[str, str]]:
-    """Each has an id, title, body, type, date and author. Most have a department and an audience."""
-    return list(read_data("documents.toml")["documents"])
+    def worth(self, doc: str) -> float:
+        """From 0 for a document that is no help to 1 for the best."""
+        return 1 - 0.15 * self.useful.index(doc) if doc in self.useful else 0.0
 
 
-def people() -> list[dict[str, Any]]:
-    """Each has an id, name, role and groups."""
-    return list(read_data("staff.toml")["people"])
+class Habits(msgspec.Struct, frozen=True):
+    everyday: list[Need]
+    workload: dict[str, dict[str, float]]  # Each person's searches on a working day, by task.
+    needs: dict[str, list[Need]]  # By task.
 
 
-def tasks() -> list[dict[str, str]]:
-    """Each has an id, name and description."""
-    return list(read_data("staff.toml")["tasks"])
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))
 
 
-def usual_tasks() -> dict[str, str]:
-    """The task that each person searches for most."""
-    return {user: max(load, key=load.get) for user, load in read_data("habits.toml")["workload"].items()}
-
-
-def read_data(name: str) -> dict[str, Any]:
-    return tomllib.loads(files("reranker.demo").joinpath(name).read_text(encoding="utf-8"))
+DOCUMENTS = _read("documents.toml")["documents"]
+PEOPLE, TASKS = ({each["id"]: each for each in _read("staff.toml")[kind]} for kind in ("people", "tasks"))
+HABITS = msgspec.convert(_read("habits.toml"), Habits)
+USUAL_TASKS = {user: max(load, key=load.__getitem__) for user, load in HABITS.workload.items()}

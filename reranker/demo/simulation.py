@@ -7,9 +7,7 @@ from itertools import count
 from random import Random
 from typing import Any
 
-import msgspec
-
-from reranker.demo.intranet import people, read_data
+from reranker.demo.intranet import HABITS, PEOPLE, Need
 
 DAYS = 90
 CANDIDATES = 30
@@ -23,50 +21,22 @@ Event = dict[str, Any]
 Serve = Callable[[Event], Event]  # Given a search with its hits, the members that serving adds, such as `shown`.
 
 
-class Need(msgspec.Struct, frozen=True):
-    queries: list[str]
-    useful: list[str]
-
-    def worth(self, doc: str) -> float:
-        """From 0 for a document that is no help to 1 for the best."""
-        return 1 - 0.15 * self.useful.index(doc) if doc in self.useful else 0.0
-
-
-class Habits(msgspec.Struct, frozen=True):
-    everyday: list[Need]
-    workload: dict[str, dict[str, float]]
-    needs: dict[str, list[Need]]
-
-
-def _in_the_engines_order(search: Event) -> Event:
-    return {"shown": search["hits"][:SHOWN]}
-
-
-def simulate(
-    search: Engine, now: datetime, days: range = range(DAYS, 0, -1), serve: Serve = _in_the_engines_order
-) -> Iterator[Event]:
-    """The searches and visits of these days before `now`, oldest first. The same arguments give the same events."""
-    simulation = _Simulation(search, serve, days.start)
-    morning = now.replace(hour=8, minute=0, second=0, microsecond=0)
-    for days_ago in days:
-        opening = morning - timedelta(days=days_ago)
-        if opening.weekday() < 5:
-            for event in sorted(simulation.day(opening), key=lambda event: event["time"]):
-                yield event | {"time": event["time"].isoformat()}
-
-
-class _Simulation:
+class Simulation:
     def __init__(self, search: Engine, serve: Serve, seed: int) -> None:
-        self.search, self.serve = cache(search), serve
-        self.groups = {person["id"]: person["groups"] for person in people()}
-        self.habits = msgspec.convert(read_data("habits.toml"), Habits)
-        self.random = Random(seed)
+        self.search, self.serve, self.random = cache(search), serve, Random(seed)
         self.ids = (f"demo-{seed}-{number}" for number in count(1))
 
-    def day(self, opening: datetime) -> Iterator[Event]:
-        for user, workload in self.habits.workload.items():
+    def events(self, now: datetime, days_ago: range) -> Iterator[Event]:
+        """The searches and visits of the working days among these, oldest first."""
+        morning = now.replace(hour=8, minute=0, second=0, microsecond=0)
+        for opening in (morning - timedelta(days=days) for days in days_ago):
+            if opening.weekday() < 5:
+                yield from sorted(self._day(opening), key=lambda event: event["time"])
+
+    def _day(self, opening: datetime) -> Iterator[Event]:
+        for user, workload in HABITS.workload.items():
             for task, searches in [*workload.items(), (None, EVERYDAY_SEARCHES)]:
-                needs = self.habits.needs[task] if task else self.habits.everyday
+                needs = HABITS.needs[task] if task else HABITS.everyday
                 weights = [1 / (rank + 2) for rank in range(len(needs))]
                 for need in self.random.choices(needs, weights, k=self._around(searches)):
                     time = opening + timedelta(seconds=self.random.randrange(9 * 3600))
@@ -80,7 +50,7 @@ class _Simulation:
             hits, scores = [doc for doc, _ in results], [score for _, score in results]
             search_id = next(self.ids)
             search: Event = {"type": "search", "id": search_id, "time": time, **asker, "query": query}
-            search |= {"groups": self.groups[asker["user"]], "hits": hits, "scores": scores}
+            search |= {"groups": PEOPLE[asker["user"]]["groups"], "hits": hits, "scores": scores}
             search |= self.serve(search)
             yield search
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
+from reranker.core.errors import InvalidInput
 from reranker.core.settings import Method
 from reranker.evaluation.trials import Judged, Trial
 from reranker.ranking.experts import EVERYONE, Expert
@@ -41,6 +42,8 @@ def compare(trial: Trial, methods: Sequence[Method]) -> Comparison:
         for name, ranking in rankings_of(features, judged, methods).items():
             measured.setdefault(name, []).append(_measure(ranking, judged, trial.of_experts))
 
+    if not measured:
+        raise InvalidInput("This pack judges experts, and only the methods `auto` and `thesis` name any.")
     tables = {name: np.array(rows) for name, rows in measured.items()}
     hits = [len(judged.request.docs) for judged in trial.searches]
     seen = [sum(judged.seen) if judged.seen else len(judged.request.docs) for judged in trial.searches]

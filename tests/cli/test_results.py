@@ -37,3 +37,17 @@ def test_report_gives_each_arm_and_says_how_to_get_a_verdict(printed):
     control = json.loads(printed(events, "report", "--json"))["arms"]["control"]
     assert (control["searches"], control["click_rate"], control["mrr"]) == (2, 0.5, 0.25)
     assert "mode on --share 0.5" in " ".join(printed(events, "report").split())
+
+
+def test_report_lists_the_days_and_the_queries_that_fail(printed):
+    events = [{"type": "search", "query": "bikes", "user": user, "shown": IDS, "arm": "control"} for user in "abc"]
+    text = " ".join(printed(events, "report").split())
+    assert "control 3 3 0.000 0.0% 100.0%" in text
+    assert text.endswith("bikes 3 0")
+
+
+def test_a_pack_of_experts_is_not_judged_by_a_method_that_names_none(printed):
+    Path("docs.jsonl").write_text(json.dumps({"id": "d5", "title": "Parental leave"}))
+    Path("test.jsonl").write_text(json.dumps({"query": "leave", "hits": ["d5"], "expert_grades": {"p0": 1}}))
+    assert "auto" in printed(crowd("d5"), "evaluate", ".")
+    assert "only the methods" in CliRunner().invoke(main, ["evaluate", ".", "--method", "content"]).stderr

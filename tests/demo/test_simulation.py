@@ -6,19 +6,23 @@ import msgspec
 import pytest
 
 from reranker.core.events import Feedback, Search, Visit
-from reranker.demo.intranet import SHOWCASE, documents, people, read_data, tasks
-from reranker.demo.simulation import DAYS, Habits, simulate
+from reranker.demo.intranet import DOCUMENTS, HABITS, PEOPLE, SHOWCASE_PEOPLE, SHOWCASE_QUERY, TASKS
+from reranker.demo.simulation import DAYS, SHOWN, Simulation
 
 NOW = datetime(2026, 3, 4, 0, 5, tzinfo=UTC)
-HABITS = msgspec.convert(read_data("habits.toml"), Habits)
 NEEDS = [*HABITS.everyday, *(need for needs in HABITS.needs.values() for need in needs)]
+
+
+def simulate(search):
+    in_the_engines_order = Simulation(search, lambda asked: {"shown": asked["hits"][:SHOWN]}, seed=DAYS)
+    return list(in_the_engines_order.events(NOW, range(DAYS, 0, -1)))
 
 
 @pytest.fixture(scope="module")
 def search():
     database = sqlite3.connect(":memory:")
     database.execute("CREATE VIRTUAL TABLE docs USING fts5(id UNINDEXED, title, body, tokenize = porter)")
-    database.executemany("INSERT INTO docs VALUES (:id, :title, :body)", documents())
+    database.executemany("INSERT INTO docs VALUES (:id, :title, :body)", DOCUMENTS)
     best_first = "SELECT id, -rank FROM docs(?) ORDER BY rank"
     yield lambda query: database.execute(best_first, [" OR ".join(query.split())]).fetchall()
     database.close()
@@ -26,15 +30,15 @@ def search():
 
 @pytest.fixture(scope="module")
 def events(search):
-    return msgspec.convert(list(simulate(search, NOW)), list[Feedback])
+    return msgspec.convert(simulate(search), list[Feedback])
 
 
 def test_the_data_files_agree_with_each_other():
-    ids = [document["id"] for document in documents()]
+    ids = [document["id"] for document in DOCUMENTS]
     assert len(set(ids)) == len(ids)
     assert {doc for need in NEEDS for doc in need.useful} <= set(ids)
-    assert {document["author"] for document in documents()} == {p["id"] for p in people()} == set(HABITS.workload)
-    assert {task["id"] for task in tasks()} == set(HABITS.needs)
+    assert {document["author"] for document in DOCUMENTS} == set(PEOPLE) == set(HABITS.workload)
+    assert set(TASKS) == set(HABITS.needs)
 
 
 def test_every_wording_can_find_something_useful(search):
@@ -42,7 +46,7 @@ def test_every_wording_can_find_something_useful(search):
 
 
 def test_the_history_is_the_same_every_time(search):
-    assert list(simulate(search, NOW)) == list(simulate(search, NOW))
+    assert simulate(search) == simulate(search)
 
 
 def test_events_are_in_order_and_each_visit_follows_a_search_that_showed_it(events):
@@ -60,9 +64,9 @@ def test_events_are_in_order_and_each_visit_follows_a_search_that_showed_it(even
 
 
 def test_the_showcase_query_leads_its_two_people_to_different_documents(events):
-    asked = {event.id for event in events if event.query == SHOWCASE.query}
+    asked = {event.id for event in events if event.query == SHOWCASE_QUERY}
     favourites = []
-    for person in SHOWCASE.people:
+    for person in SHOWCASE_PEOPLE:
         dwell = Counter()
         for event in events:
             if isinstance(event, Visit) and event.user == person and event.search in asked:

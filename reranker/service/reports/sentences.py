@@ -1,13 +1,19 @@
 """A report in plain words, the same in the terminal and on the operator's page."""
 
+from collections.abc import Sequence
+
 import msgspec
+from msgspec.structs import astuple
 
 from reranker.service.reports.experiment import Difference, Experiment, InterleavingResult
-from reranker.service.reports.outcomes import DECIDING, MEASURES, Unit
+from reranker.service.reports.outcomes import DECIDING, MEASURES, Figures, Unit
 from reranker.service.reports.report import OnlineReport
 from reranker.service.reports.statistics import LEAST_PEOPLE
 
-HEADINGS = ("Measure", "Reranked", "Control", "Difference (95% interval)", "Verdict")
+Row = Sequence[object]
+
+LABELS = "Searches", "People", *(measure.label for measure in MEASURES.values())
+CHANGED_HEADINGS = "Query", "People", "Reranked", "Control"
 HEADLINES = {
     "better": "Our order is better than the engine's.",
     "worse": "Our order is worse than the engine's.",
@@ -47,7 +53,24 @@ def in_words(report: OnlineReport) -> Sentences:
     return Sentences(verdict, headline, details, warnings, _table(report))
 
 
-def figure(value: float | None, unit: Unit) -> str:
+def further_tables(report: OnlineReport) -> dict[str, list[Row]]:
+    """What the terminal lists, and the page plots or lists for itself. Each has its title, and its headings first."""
+    days: list[Row] = [["Day", "Arm", *LABELS]]
+    days += [[day.date, arm, *_cells(own)] for day in report.days for arm, own in day.arms.items() if own["searches"]]
+    tables = {"Every logged search, by day in UTC": days}
+    for change, queries in ("gained", report.gained), ("lost", report.lost):
+        rows = [[each.query, each.people, f"{each.reranked:.2f}", f"{each.control:.2f}"] for each in queries]
+        tables[f"Queries that {change} most in mean reciprocal rank"] = [CHANGED_HEADINGS, *rows]
+    tables["Queries that fail"] = [["Query", "People", "Helped"], *map(astuple, report.failed)]
+    return {title: rows for title, rows in tables.items() if rows[1:]}
+
+
+def _cells(figures: Figures) -> list[str]:
+    measured = (_figure(figures[name], measure.unit) for name, measure in MEASURES.items())
+    return [f"{figures['searches']:,}", f"{figures['people']:,}", *measured]
+
+
+def _figure(value: float | None, unit: Unit) -> str:
     if value is None:
         return "–"
     return {"share": f"{value:.1%}", "score": f"{value:.3f}", "seconds": f"{value:.1f} s"}[unit]
@@ -63,8 +86,8 @@ def _of_experiment(experiment: Experiment) -> str:
     if gap.difference is None:
         return f"{opening} A comparison takes at least {LEAST_PEOPLE} in each arm."
     return (
-        f"{opening} The mean reciprocal rank of the first useful visit was {figure(reranked[DECIDING], 'score')} "
-        f"against {figure(control[DECIDING], 'score')}, where 1 means that the top result always helped."
+        f"{opening} The mean reciprocal rank of the first useful visit was {_figure(reranked[DECIDING], 'score')} "
+        f"against {_figure(control[DECIDING], 'score')}, where 1 means that the top result always helped."
         + _of_traffic(gap.traffic_needed)
     )
 
@@ -92,13 +115,14 @@ def _of_mismatch(experiment: Experiment) -> str:
 
 
 def _table(report: OnlineReport) -> list[list[str]]:
-    arms = report.experiment.arms if report.experiment else report.arms
-    sides = arms["reranked"], arms["control"]
-    rows = [[name.capitalize(), *(f"{side[name]:,}" for side in sides), "", ""] for name in ("searches", "people")]
-    for name, measure in MEASURES.items():
-        gap = _difference(report.experiment.differences[name], measure.unit) if report.experiment else []
-        rows.append([measure.label, *(figure(side[name], measure.unit) for side in sides), *gap])
-    return [row[: None if report.experiment else 3] for row in (list(HEADINGS), *rows)]
+    arms = (report.experiment or report).arms
+    sides = zip(LABELS, _cells(arms["reranked"]), _cells(arms["control"]), strict=True)
+    rows = [["Measure", "Reranked", "Control"], *map(list, sides)]
+    if not report.experiment:
+        return rows
+    gaps = [_difference(gap, MEASURES[name].unit) for name, gap in report.experiment.differences.items()]
+    added = [["Difference (95% interval)", "Verdict"], ["", ""], ["", ""], *gaps]
+    return [row + more for row, more in zip(rows, added, strict=True)]
 
 
 def _difference(gap: Difference, unit: Unit) -> list[str]:

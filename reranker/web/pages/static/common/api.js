@@ -2,7 +2,7 @@
 
 export const credentials = {};
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
