@@ -77,7 +77,7 @@ class Notation:
         self, options: ReadOptions, column: Callable[[], Iterable[str]] = tuple, usual_mark: str | None = "point"
     ) -> None:
         self.options, self._column, self._usual_mark = options, column, usual_mark
-        self._zone = ZoneInfo(options.timezone)
+        self._zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)  # UTC compares faster.
         self._evidence: dict[object, set[str]] = {}
 
     def is_missing(self, value: Any) -> bool:
