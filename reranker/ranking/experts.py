@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from reranker.core.compiled import kernel, subroutine
 from reranker.ranking.model import Model
 from reranker.ranking.records import Doc, number, part, total_size
-from reranker.ranking.vectors import ENTRY, VACANT, Floats, Integers, Vector, add, best_first, get, new_table
+from reranker.ranking.vectors import ENTRY, VACANT, Floats, Integers, Vector, add, best_first, borrowed, get, new_table
 
 # A row of `Model.readers`. Rows are in order of subject, and within one, heaviest first.
 READER = np.dtype([("subject", "<i4"), ("task", "<i4"), ("person", "<i4"), ("weight", "<f4")])
@@ -184,6 +184,7 @@ def _vote(
     count: int,
 ) -> tuple[Integers, Floats]:
     """Return the leading people, and their shares."""
+    entries = borrowed(entries)
     subjects = _subject_votes(entries, docs, scores)
     size = total_size(entries, docs[:VOTING_HITS], Doc.AUTHORS)
     for subject in subjects:

@@ -3,8 +3,10 @@
 A dense vector travels in entries too. The first holds its scale, and the rest hold one signed byte for each dimension.
 """
 
+from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,7 @@ from reranker.core.compiled import kernel, reordered_sums, subroutine
 ENTRY = np.dtype([("key", "<i4"), ("value", "<f4")])
 VACANT = -1
 FILTER_BITS = 1_024
-SMALL_TABLE = 2_048  # Slots that fit the processor's nearest cache, so that it costs little to leave them vacant.
+SMALL_TABLE = 600  # The capacity of a table that fits the processor's nearest cache.
 
 Vector = NDArray[Any]  # Of ENTRY, as is a Table.
 Table = NDArray[Any]
@@ -22,16 +24,29 @@ Integers = NDArray[np.int64]
 Dense = NDArray[np.float32]
 
 
+@partial(kernel, locals={"address": numba.types.voidptr})
+def borrowed(vector: Vector) -> Vector:
+    """A view for use while its caller holds the vector. Its slices need no reference counts, which are slow."""
+    address = vector.ctypes
+    return numba.carray(address, len(vector), ENTRY)  # type: ignore[no-any-return]
+
+
 @subroutine
 def new_table(capacity: int) -> Table:
     """Room for so many keys. It is kept mostly vacant, since most look-ups miss and a vacant slot ends one."""
     size = 64
-    while size < max(3 * capacity, min(16 * capacity, SMALL_TABLE)):
+    while size < 3 * capacity:
         size *= 2
     table = np.zeros(size, ENTRY)
     for slot in range(size):
         table[slot].key = VACANT
     return table
+
+
+@subroutine
+def roomy_table(capacity: int) -> Table:
+    """A table for thousands of look-ups. In one that is nearly empty, few of them take a second step."""
+    return new_table(max(capacity, min(5 * capacity, SMALL_TABLE)))
 
 
 @subroutine
@@ -65,7 +80,7 @@ def add_vector(table: Table, vector: Vector, scale: float) -> None:
 
 @subroutine
 def table_of(vector: Vector) -> Table:
-    table = new_table(len(vector))
+    table = roomy_table(len(vector))
     add_vector(table, vector, 1.0)
     return table
 

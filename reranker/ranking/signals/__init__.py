@@ -10,7 +10,7 @@ from reranker.ranking.signals.task import measure_task
 from reranker.ranking.signals.text import measure_engine, measure_top_hits, measure_words
 from reranker.ranking.signals.user import measure_groups, measure_history, measure_ratings, measure_taste
 from reranker.ranking.tasks import NOT_GIVEN, likeliest_task
-from reranker.ranking.vectors import Floats, Integers, Table, Vector, add, new_table
+from reranker.ranking.vectors import Floats, Integers, Table, Vector, add, borrowed, roomy_table
 
 __all__ = ["SIGNALS", "WEIGHTS", "measure"]
 
@@ -36,7 +36,7 @@ def measure(
     the records of the documents that the user has just read, with one of `leanings` for each. Returns the engine's
     scores as shares of the first, the hits' tiers, the signals, and the task that they were measured in.
     """
-    first_hit = len(starts) - len(scores)
+    entries, first_hit = borrowed(entries), len(starts) - len(scores)
     first_term = first_hit - term_count
     user, groups, terms, docs = starts[0], starts[2:first_term], starts[first_term:first_hit], starts[first_hit:]
     signals, query = np.zeros((len(docs), SIGNAL_COUNT)), query_vector(entries, terms, unknown_idf)
@@ -60,7 +60,7 @@ def measure(
 @subroutine
 def query_vector(entries: Vector, terms: Integers, unknown_idf: float) -> Table:
     """The query's terms by their idf among queries, with unit length. An unknown term counts towards the length."""
-    query, length = new_table(4 * len(terms)), 0.0
+    query, length = roomy_table(4 * len(terms)), 0.0
     for term in terms:
         idf = part(entries, term, Term.IDF)
         length += (idf[1].value if len(idf) else unknown_idf) ** 2

@@ -6,7 +6,7 @@ from reranker.core.compiled import subroutine
 from reranker.ranking.content import content_matches
 from reranker.ranking.records import Doc, Term, Total, number, part, total_size
 from reranker.ranking.signals.registry import EITHER_WAY, declare
-from reranker.ranking.vectors import Floats, Integers, Vector, add_vector, in_filter, new_table, value_in
+from reranker.ranking.vectors import Floats, Integers, Vector, add_vector, in_filter, roomy_table, value_in
 
 _MATCHES = "It matches your words well"
 # Visits are too few and too biased to prove the engine worthless, so its score always counts.
@@ -72,7 +72,7 @@ def measure_words(entries: Vector, terms: Integers, docs: Integers, signals: Flo
 def measure_top_hits(entries: Vector, docs: Integers, signals: Floats) -> None:
     """Pseudo-relevance feedback: a hit's cosine with the centre of the engine's first hits, less its own part in it."""
     top = docs[:TOP_HITS]
-    centre, total = new_table(total_size(entries, top, Doc.CONTENT)), 0.0
+    centre, total = roomy_table(total_size(entries, top, Doc.CONTENT)), 0.0
     for hit in range(len(top)):
         total += 1 / (hit + 1)
     for hit, doc in enumerate(top):

@@ -18,7 +18,7 @@ from reranker.ranking.vectors import (
     dot,
     get,
     length,
-    new_table,
+    roomy_table,
     table_of,
     value_in,
     volume,
@@ -89,7 +89,7 @@ def measure_taste(
         return
     taste, covisits = np.zeros(TASTE_DIMENSIONS, np.float32), np.zeros(COVISIT_DIMENSIONS, np.float32)
     trained = part(entries, user, User.NEIGHBOURS)
-    near, aged = new_table(len(trained) + total_size(read, fresh, Doc.NEIGHBOURS)), 1 / (1 + len(fresh) / 2)
+    near, aged = roomy_table(len(trained) + total_size(read, fresh, Doc.NEIGHBOURS)), 1 / (1 + len(fresh) / 2)
     add_dense(taste, part(entries, user, User.TASTE), aged**TASTE_RECENCY)
     add_dense(covisits, part(entries, user, User.COVISITS), aged**COVISIT_RECENCY)
     add_vector(near, trained, aged**COVISIT_RECENCY)
