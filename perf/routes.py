@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import islice, product
+from statistics import median
+from timeit import timeit
 from typing import get_args
 from urllib.parse import urlencode
 
@@ -11,7 +14,8 @@ from perf.client import RERANKED, Timing, drive, encode
 from perf.generate import Json, World
 from perf.report import Target, faults, ms, print_table
 from perf.serving import report_visits, visits_after
-from reranker.core.settings import Method
+from reranker import Reranker
+from reranker.core.settings import Method, Settings
 
 REQUESTS = 40
 SECONDS = 0.5  # A slow case stops early.
@@ -38,6 +42,8 @@ def cases() -> Iterator[Case]:
     for hits in FEW, MANY:
         yield from (_reranking(f"`{method}`", hits, method=method) for method in get_args(Method))
         yield _reranking("`auto`, explained", hits, explain=True)
+        yield _reranking("`auto`, with three groups", hits, groups=["t0", "t1", "t2"])
+        yield Case("POST /_rerank, `auto`, with sources of 1 kB", f"{hits:,} hits", _with_sources, RERANKED, hits)
         yield _searching("first page", hits)
         yield _searching("by date", hits, sort="date")
     yield _searching("second page", FEW, **{"from": FEW})
@@ -76,7 +82,20 @@ def measure(bench: Bench) -> list[Target]:
     ]
     headings = ["Route", "Input", "Requests", "Median", "Slowest", "Times health", "Wrong"]
     print_table(f"Routes: one at a time, embedded stores, {bench.events:,} events", headings, rows)
+    print_table("The same in Python, through `Reranker`", ["Call", "Input", "Median"], _in_process(bench))
     return []
+
+
+def _in_process(bench: Bench) -> Iterator[tuple[str, str, str]]:
+    with bench.copy() as folder, Reranker(Settings(data_dir=folder / Settings().data_dir)) as reranker:
+        calls: dict[str, Callable[[Json], object]] = {
+            "rerank": lambda search: reranker.rerank(**search),
+            "report": lambda search: reranker.report(*visits_after(search, len(search["hits"]))),
+        }
+        for (name, call), count in product(calls.items(), (FEW, MANY)):
+            searches = islice(bench.world.requests(count, stream=count), REQUESTS)
+            seconds = [timeit(partial(call, search), number=1) for search in searches]
+            yield f"`{name}`", f"{count:,}", ms(median(seconds))
 
 
 def _fixed(name: str) -> Case:
@@ -86,6 +105,11 @@ def _fixed(name: str) -> Case:
 def _reranking(how: str, hits: int, **members: object) -> Case:
     name = f"POST /_rerank, {how}"
     return Case(name, f"{hits:,} hits", lambda search: encode("/_rerank", search | members), RERANKED, hits)
+
+
+def _with_sources(search: Json) -> bytes:
+    source = {"title": search["query"], "body": "word " * 180, "tags": ["one", "two"], "author": {"id": 7}}
+    return encode("/_rerank", search | {"hits": [hit | {"_source": source} for hit in search["hits"]]})
 
 
 def _searching(how: str, size: int, **members: object) -> Case:

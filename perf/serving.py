@@ -3,10 +3,13 @@
 Every variant gets the same requests, each once, and they take turns so that a machine's noise falls on all alike.
 """
 
+import json
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from http.client import HTTPConnection
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -16,7 +19,7 @@ import click
 
 from perf import yardstick
 from perf.bench import SMALL, Bench, Running, progress, rebuild_flag, work_flag
-from perf.client import CONNECTIONS, RERANKED, Timing, drive, encode
+from perf.client import CONNECTIONS, HOST, RERANKED, Timing, drive, encode
 from perf.generate import Json, World
 from perf.pack_traffic import PackBench
 from perf.report import Target, faults, ms, print_table, print_targets
@@ -25,10 +28,11 @@ from reranker.web.asgi import THREADS
 
 CACHES = {"embedded": "embedded cache", "redis": "Redis"}
 VARIANTS = "empty", "yardstick", *CACHES
-ROUNDS, REQUESTS = 5, 2000
+ROUNDS, REQUESTS = 11, 1000
 YARDSTICK_THREADS = 1, 2, 4, THREADS
 WARMING_REQUESTS, LIVE_SEARCHES = 200, 300
 SETTLE_SECONDS = 0.3  # For a worker to write the last of its log before the next has its turn.
+COMMIT_BYTES = 4 * 8_192  # A page of the journal's table, and one of each index.
 TIMED, WARMING, LIVE = range(3)  # Streams of requests.
 
 
@@ -170,6 +174,19 @@ def many_hits(bench: Bench) -> list[Target]:
     return [Target("1,000 hits, over 100", slow.median / quick.median, "at most", 10, basis=basis, wrong=wrong)]
 
 
+def one_visit(bench: Bench) -> list[Target]:
+    """One request at a time. Each visit is to a search that was just served, as a front end would report it."""
+    with variant("embedded", bench) as reranks:
+        reranks.label, port = "A rerank of 100 hits", reranks.running.port
+        visits = Variant("One visit", reranks.running, _visits(port, bench.world), "/_rerank/events", b'"accepted":1')
+        race("Reporting", [reranks, visits], ROUNDS, REQUESTS // 10, connections=1)
+        sync = _sync_seconds(reranks.running.folder)
+    visit, rerank = visits.pooled, reranks.pooled
+    basis, wrong = f"{ms(visit.median)} less {ms(sync)}, and {ms(rerank.median)}", len((visit + rerank).wrong)
+    ratio = (visit.median - sync) / rerank.median
+    return [Target("One visit less the disk's sync, over a rerank", ratio, "at most", 1, basis=basis, wrong=wrong)]
+
+
 def hold(name: str, bench: Bench, seconds: float, connections: int) -> None:
     with variant(name, bench) as held:
         progress(f"Under load for {seconds:g} s. Try: py-spy record --gil --pid {held.running.worker.pid}")
@@ -178,6 +195,30 @@ def hold(name: str, bench: Bench, seconds: float, connections: int) -> None:
             held.take_turn(5 * REQUESTS, connections)
             cpu = held.cpu_seconds / len(held.pooled.latencies)
             progress(f"{held.rounds[-1].rate:,.0f} requests/s, {ms(cpu)} of CPU each, {faults(held.rounds[-1])} wrong")
+
+
+def _visits(port: int, world: World) -> Iterator[Json]:
+    searches = islice(world.requests(hits=10, stream=LIVE), ROUNDS * REQUESTS // 10)
+    with closing(HTTPConnection(HOST, port)) as connection:
+        served = []
+        for search in searches:
+            connection.request("POST", "/_rerank", json.dumps(search))
+            served.append(json.load(connection.getresponse()))
+    return (
+        {"type": "visit", "search": each["search_id"], "doc": each["hits"][0]["_id"], "dwell": 45} for each in served
+    )
+
+
+def _sync_seconds(folder: Path) -> float:
+    """The median wait for the disk after writing as much as one visit's commit does."""
+    waits = []
+    with (folder / "sync").open("wb", buffering=0) as file:
+        for _ in range(200):
+            file.write(bytes(COMMIT_BYTES))
+            began = time.perf_counter()
+            os.fsync(file.fileno())
+            waits.append(time.perf_counter() - began)
+    return median(waits)
 
 
 def _unseen(world: World) -> Iterator[Json]:
