@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from perf.servers import wait_until
 from reranker.core.errors import Conflict, Unavailable, Unusable
 from reranker.service.models import generations, training
-from tests.worker import IDS, crowd
+from tests.worker import IDS, crowd, reading
 
 
 @pytest.fixture
@@ -140,3 +140,14 @@ def test_a_training_that_began_earlier_does_not_replace_a_later_one(worker, monk
     worker.train()
     assert [worker.stores.shared.read().generation] == worker.stores.cache.generations() == later
     assert worker.order()[0] == "d6"
+
+
+def test_a_worker_with_too_little_room_for_its_records_ranks_as_any_other(worker, start, each_cache, monkeypatch):
+    worker.report(*crowd("d2"), *reading("ana", "d7"))
+    worker.train()
+    worker.report(*reading("ana", "d4", minutes=90))
+    asks = [{"user": user, "ids": IDS[:count]} for count in (3, 10, 5) for user in ("ana", "p1", None)]
+    usual = [worker.scores(**ask) for ask in asks]
+    monkeypatch.setattr("reranker.service.search.reading.HOT_BYTES", 512)
+    cramped = start(**each_cache)
+    assert [cramped.scores(**ask) for ask in asks] == usual

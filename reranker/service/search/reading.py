@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reranker.core.errors import Unavailable
-from reranker.ranking.hot_records import HotRecords
+from reranker.ranking.hot_records import BYTES_PER_SLOT, HotRecords
 from reranker.ranking.model import Model
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.ranking.recent import NO_HISTORY, TrainedVisits, UserContext
@@ -46,8 +46,9 @@ class Generation:
     def _look_up(
         self, keys: Sequence[str], values: Sequence[str] = ()
     ) -> tuple[HotRecords, Records | None, list[bytes | None]]:
+        hot = self._hot
         while True:
-            records, cold = (hot := self._hot).find(keys)
+            records, cold = hot.find(keys)
             wanted = [*cold, LOADED] if cold and self.id else []
             found, fetched = self._cache.read(values, self.id or "", wanted) if values or wanted else ([], [])
             if not cold:
@@ -57,7 +58,8 @@ class Generation:
             if hot.add(cold, fetched or [None] * len(cold)):
                 return hot, hot.find(keys)[0], found
             # Starting again costs less than tracking use: what is hot is soon back.
-            self._hot = HotRecords(max(HOT_BYTES, 2 * sum(map(len, filter(None, fetched)))))
+            needed = sum(map(len, filter(None, fetched))) + BYTES_PER_SLOT * len(cold)
+            hot = self._hot = HotRecords(max(HOT_BYTES, 2 * needed))
 
     def context(self, user: str | None, activity: bytes) -> UserContext:
         """`user` is None for someone whose part in this generation must not be used."""
