@@ -13,7 +13,7 @@ from time import perf_counter
 import click
 import psutil
 
-from perf import commands, footprint, fuzzy, routes, serving, slow_cluster, startup
+from perf import commands, footprint, fuzzy, routes, serving, slow_cluster, startup, training
 from perf.bench import ROOT, SMALL, Bench, progress, rebuild_flag, work_flag
 from perf.report import Target, print_targets
 
@@ -39,6 +39,8 @@ SECTIONS: dict[str, Callable[[Plan], list[Target]]] = {
     "hits": lambda plan: serving.many_hits(plan.small),
     "fuzzy": lambda plan: fuzzy.measure(),
     "training": lambda plan: commands.scaling([plan.small, plan.medium, *filter(None, [plan.large])]),
+    "jobs": lambda plan: training.two_jobs(plan.medium),
+    "dask": lambda plan: training.on_dask(plan.large or plan.medium),
     "redis": lambda plan: footprint.in_redis(plan.small),
     "startup": lambda plan: startup.measure(plan.small),
     "soak": lambda plan: footprint.soak(plan.small, plan.soak),

@@ -96,13 +96,15 @@ def describe(manifest: Manifest, with_rules: bool = False) -> str:
 
 
 def _verdict(check: Check) -> list[str]:
+    from reranker.training.report import THIN
+
     lift = check.lift
     if check.blend == "engine":
         lines = [
             "Reranking would not help on this feedback, so the engine's order stands.",
             "Only a person's own new visits and saved profile will move a hit.",
         ]
-    elif lift and lift.low > 0:
+    elif lift and lift.low > 0 and check.searches >= THIN:
         lines = ["Reranking helps."]
     else:
         lines = ["It is too early to tell whether reranking helps. Nothing shows that it does harm."]

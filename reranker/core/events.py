@@ -1,5 +1,6 @@
 """What the journal keeps. An event has one form over HTTP, in files and in `export`."""
 
+from collections.abc import Hashable
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Annotated, Literal, TypeVar
@@ -132,6 +133,8 @@ class Erasure(Entry, tag="erasure", kw_only=True):
 
 Feedback = Search | Visit
 Event = Search | Visit | TaskProfile | Consent | Erasure
+# A search or visit as a journal holds it: keys for its search and its person, whether it is a visit, and its body.
+StoredReport = tuple[Hashable, Hashable | None, bool, bytes]
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 encode_event = msgspec.json.Encoder().encode

@@ -72,7 +72,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     term_rules: Path | None = None
     prior: Path | None = None
     generations_kept: Annotated[int, Meta(ge=1)] = 5
-    train_jobs: Annotated[int, Meta(ge=1)] = 1
+    train_jobs: Annotated[int, Meta(ge=1)] | None = None
     dask_scheduler: str | None = None
 
     # Access. Each key may be several, so that one can be rotated out.

@@ -5,8 +5,9 @@ import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
@@ -21,12 +22,13 @@ from reranker.core.settings import Settings
 from reranker.formats import ReadOptions, read_documents, read_events
 from reranker.ranking.ranker import RankRequest
 from reranker.ranking.recent import KEPT_VISITS, NO_HISTORY, Activity, TrainedVisits, UserContext
-from reranker.service.models.training import documents_of, learnable
+from reranker.service.models.training import documents_of, jobs_of, learnable
 from reranker.service.stores import Stores
 from reranker.training.dataset import Dataset
 from reranker.training.holdout import Case, cases_of
+from reranker.training.jobs import Jobs
 from reranker.training.log import Log
-from reranker.training.parts import Parts, trimmed
+from reranker.training.parts import Part
 from reranker.training.training import Trained, train
 
 HELD_OUT = 5  # The latest one in so many.
@@ -74,7 +76,8 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
     keyed = {document_key(collection, document["id"]): document for document in documents}
     if not (rows and history.visits):
         raise InvalidInput(f"{pack} needs at least one visit and one test row.")
-    dataset = Dataset.of(Log.of([history], collection, now.timestamp()), lambda _: keyed.items(), settings)
+    log = Log.of([lambda: history], collection, now.timestamp(), Jobs())
+    dataset = Dataset.of(log, lambda _: keyed.items(), settings, Jobs())
     of_experts = bool(rows[0].expert_grades)
     searches = [
         Judged(
@@ -90,23 +93,30 @@ def from_pack(pack: Path, settings: Settings) -> Trial:
 
 def from_journal(stores: Stores) -> Trial:
     """Grades are the visits' relevance, corrected for position. As when serving, a person's own visits act at once."""
+    with jobs_of(stores) as jobs:
+        return _from_journal(stores, jobs)
+
+
+def _from_journal(stores: Stores, jobs: Jobs) -> Trial:
     settings, policy = stores.settings, stores.shared.policy(stores.shared.read())
-    parts = Parts(trimmed(stores.journal.events()))
 
-    def dataset_of(histories: Iterable[History]) -> Dataset:
-        return Dataset.of(Log.of(histories, settings.index, time.time()), documents_of(stores, policy), settings)
+    def dataset_of(parts: Iterable[Part], readers: Jobs) -> Dataset:
+        log = Log.of(parts, settings.index, time.time(), readers)
+        return Dataset.of(log, documents_of(stores, policy), settings, jobs)
 
-    held = _latest_cases(dataset_of(learnable(parts, policy)), settings)
+    held = _latest_cases(dataset_of(learnable(stores, policy, jobs), jobs), settings)
     since: dict[str | None, list[Visit]] = defaultdict(list)
 
-    def earlier(history: History) -> History:
-        """What came before the held-out searches. Later visits are set aside."""
+    def earlier(part: Part) -> History:
+        """What came before the held-out searches. Later visits are set aside, so this must run in this process."""
+        history = part()
         cut = bisect_left(history.visits, held[0].time, key=attrgetter("timestamp"))
         for visit in history.visits[cut:]:
             since[visit.user].append(msgspec.structs.replace(visit, collection=visit.collection or settings.index))
         return History(history.searches, history.visits[:cut])
 
-    trained, _ = train(dataset_of(map(earlier, learnable(parts, policy))), settings)
+    parts = (partial(earlier, part) for part in learnable(stores, policy, jobs))
+    trained, _ = train(dataset_of(parts, replace(jobs, count=1)), settings)
     searches = []
     for case in held:
         own = [visit for visit in since[case.request.user] if visit.user and visit.timestamp < case.time]

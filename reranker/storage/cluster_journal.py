@@ -22,6 +22,7 @@ from reranker.core.events import (
     Event,
     Feedback,
     Search,
+    StoredReport,
     TaskProfile,
     Visit,
     decode_event,
@@ -55,6 +56,16 @@ class ClusterJournal:
     ) -> Iterator[Event]:
         kinds = _of_kind(kind) if kind else _of_kind(*KINDS)
         return self._events([kinds, *_between(since, until)])
+
+    def reports(self, until: datetime | None = None) -> Iterator[StoredReport]:
+        for hit in self._index.search([_of_kind(Search, Visit), *_between(None, until)]):
+            report = hit["_source"]
+            is_visit = report["kind"] == KINDS[Visit]
+            yield report.get("search") or hit["_id"], report.get("person"), is_visit, report["json"].encode()
+
+    @staticmethod
+    def decode(body: bytes) -> Any:
+        return decode_event(body)
 
     def count(self, since: datetime, until: datetime) -> int:
         return self._index.count([_of_kind(*KINDS), *_between(since, until)])

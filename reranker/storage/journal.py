@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from math import inf
-from typing import Protocol
+from typing import Any, Protocol
 
-from reranker.core.events import Consent, Erasure, Event, Feedback, TaskProfile
+from reranker.core.events import Consent, Erasure, Event, Feedback, StoredReport, TaskProfile
 
 
 class Journal(Protocol):
@@ -30,6 +30,13 @@ class Journal(Protocol):
         self, since: datetime | None = None, kind: type[Event] | None = None, until: datetime | None = None
     ) -> Iterator[Event]:
         """Every event, or those of one kind, from a time on or before a time, in no particular order."""
+
+    def reports(self, until: datetime | None = None) -> Iterator[StoredReport]:
+        """The searches and visits before a time, in no particular order, for a reader that decodes them elsewhere."""
+
+    @staticmethod
+    def decode(body: bytes, /) -> Any:
+        """The event in a report's body. Another process can call this without the journal."""
 
     def count(self, since: datetime, until: datetime) -> int:
         """How many events a period holds, without reading them. Erased ones may still be counted."""

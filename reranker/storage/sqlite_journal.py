@@ -28,6 +28,7 @@ from reranker.core.events import (
     Erasure,
     Event,
     Feedback,
+    StoredReport,
     TaskProfile,
     decode_event,
     in_utc,
@@ -99,6 +100,15 @@ class SqliteJournal:
         with self._database.connection() as connection, closing(connection.cursor()) as rows:
             for (body,) in rows.execute(sql, [KINDS[kind] if kind else None, *bounds.values()]):
                 yield _decoded(body)
+
+    def reports(self, until: datetime | None = None) -> Iterator[StoredReport]:
+        sql = f"SELECT search, nullif(person, {NOBODY}), kind = 'v', body FROM events WHERE kind IN ('s', 'v')"
+        with self._database.connection() as connection, closing(connection.cursor()) as rows:
+            yield from rows.execute(f"{sql} AND +time < ?", [in_utc(until).timestamp() if until else inf])
+
+    @staticmethod
+    def decode(body: bytes) -> Any:
+        return _decoded(body)
 
     def count(self, since: datetime, until: datetime) -> int:
         period = in_utc(since).timestamp(), in_utc(until).timestamp()

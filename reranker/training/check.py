@@ -12,12 +12,11 @@ from reranker.ranking.signals import SIGNALS, WEIGHTS
 from reranker.ranking.signals.text import ENGINE_RANK
 from reranker.training.blend import Example, Likelihood, design_of, fit_blend
 from reranker.training.holdout import ENOUGH, Case
-from reranker.training.report import Check
+from reranker.training.report import THIN, Check
 from reranker.training.sparse import Array
 
 FOLDS = 3
 PROOF = 4  # Standard errors of lift. Training runs again and again, so chance gets many tries at passing.
-THIN = 10  # Fewer searches than this can show nothing.
 EVIDENT = 3.0  # A log-likelihood ratio: one account explains the visits twenty times as well as another.
 
 _FEEDS = np.array([signal.weight for signal in SIGNALS.values()])

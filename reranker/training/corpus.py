@@ -1,31 +1,47 @@
 """The documents and queries as matrices over one vocabulary."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from reranker.core.batches import batched
 from reranker.core.documents import Document
-from reranker.core.settings import Settings
-from reranker.core.text import Analyser, words
+from reranker.core.garbage import no_garbage_collection
+from reranker.core.settings import FieldKind, Settings
+from reranker.core.text import Analyser
 from reranker.ranking.knowledge import values_of
-from reranker.ranking.query import query_terms
-from reranker.training.fields import facets_of
-from reranker.training.log import Log, numbering
+from reranker.training.completions import analyse_queries
+from reranker.training.fields import Field, facets_of
+from reranker.training.jobs import Jobs, Kept
+from reranker.training.log import Log
 from reranker.training.packing import bloom_filters
-from reranker.training.sparse import Array, Matrix, from_lists, refill, sum_by, top_k, unit_rows
+from reranker.training.sparse import (
+    ANY_WIDTH,
+    Array,
+    Matrix,
+    Numbering,
+    counted,
+    refill,
+    sum_by,
+    top_k,
+    unit_rows,
+    widened,
+)
 from reranker.training.subjects import learn_subjects
+from reranker.training.tables import Blocks, even_spans
 from reranker.training.weights import LEAST_PEOPLE
 
 CONTENT_TERMS, TEXT_TERMS, FILTERED_TERMS = 24, 64, 100  # Of a document's weightiest.
-LARGE = 300_000  # From so many documents, the short vectors stand in for the long ones, to save memory.
+LARGE = 300_000  # From so many documents, the short vectors stand in for the long ones, to save time.
 TITLE_LENGTH = 200
 BODY_LENGTH = 5_000  # Characters. What a document is about shows well before its end.
-COMPLETED_PHRASES = 10_000
+BATCH = 5_000  # Documents that one task analyses.
+
+_analyser = cache(Analyser)  # It remembers the stems from a worker's earlier tasks.
 
 
 @dataclass(frozen=True)
@@ -37,116 +53,131 @@ class Corpus:
     terms: list[str]
     idf: Array
     lengths: Array  # As a logarithm, less the mean. A document that the engine lacks is of the mean length.
-    titles: Matrix
-    words: Array  # A Bloom filter for each document.
-    text: Matrix  # By tf-idf, with unit length.
-    content: Matrix  # The same, cut short enough to compare in a request.
+    titles: Blocks
+    words: Blocks  # A Bloom filter for each document.
+    text: Blocks  # By tf-idf, with unit length.
+    content: Blocks  # The same, cut short enough to compare in a request.
+    authors: Blocks
     facets: Matrix
-    authors: Matrix
     subjects: Array  # Of each document.
-    metadata: dict[int, dict[str, Any]]
+    fields: dict[str, Kept[Field]]
+    metadata: list[Kept[dict[int, dict[str, Any]]]]  # The fields as they were given, by document, in batches.
     completions: dict[str, str]
     queries: Matrix  # How often each term occurs in each distinct bag of terms.
     bag: Array  # The row of `queries` for each of the log's queries.
 
     @classmethod
-    def of(cls, log: Log, documents: Iterable[tuple[str, Document]], settings: Settings) -> "Corpus":
-        analyser = Analyser(settings.language)
-        docs, people, terms = numbering(*log.docs), numbering(*log.users), numbering()
-        rows, titles, texts, authors, metadata = array("q"), _Lists(), _Lists(), _Lists(), {}
-        categories = [field for field, kind in settings.metadata.items() if kind == "category"]
-        for key, document in documents:
-            rows.append(docs[key])
-            title = analyser(_text(document.get("title"))[:TITLE_LENGTH])
-            labels = [f"{field}={value}" for field in categories for value in values_of(document.get(field))]
-            titles.append(map(terms.__getitem__, title))
-            texts.append(map(terms.__getitem__, title + analyser(_text(document.get("body"))[:BODY_LENGTH]) + labels))
-            authors.append(people[name] for name in values_of(document.get("author")) if isinstance(name, str))
-            if values := {field: document[field] for field in settings.metadata if values_of(document.get(field))}:
-                metadata[rows[-1]] = values
-
-        completions = _completions(log, analyser, set(terms) or {t for query in log.queries for t in analyser(query)})
-        bags = numbering()
-        bag = [bags[tuple(sorted(query_terms(query, analyser, completions)))] for query in log.queries]
-        queries = _Lists()
-        for each in bags:
-            queries.append(map(terms.__getitem__, each))
-
-        placed = sum_by(np.array(rows), np.arange(len(rows)), 1, (len(docs), len(rows)))
-        counts = placed @ texts.matrix(len(terms))
-        idf = np.log((len(rows) + 2) / (np.bincount(counts.indices, minlength=len(terms)) + 1))
-        weights = refill(counts, (1 + np.log(counts.data)) * idf[counts.indices])
-        lengths = np.log1p(counts.sum(axis=1))
-        shared = _shared(weights)
-        content = unit_rows(top_k(shared, CONTENT_TERMS))
-        return cls(
-            list(docs),
-            list(people),
-            list(terms),
-            idf,
-            np.where(lengths > 0, lengths - lengths.sum() / max(1, np.count_nonzero(lengths)), 0),
-            refill((placed @ titles.matrix(len(terms))).sorted_indices(), 1),
-            bloom_filters(top_k(weights, FILTERED_TERMS)),
-            unit_rows(top_k(shared, TEXT_TERMS)) if len(docs) < LARGE else content,
-            content,
-            facets_of(metadata, settings.metadata, len(docs)),
-            placed @ authors.matrix(len(people)),
-            learn_subjects(weights, list(docs), list(terms)),
-            metadata,
-            completions,
-            queries.matrix(len(terms)),
-            np.array(bag, np.int64),
-        )
+    def of(cls, log: Log, documents: Iterable[tuple[str, Document]], settings: Settings, jobs: Jobs) -> "Corpus":
+        draft, kinds = _Draft(log, jobs), settings.metadata
+        batches = batched(((key, _excerpt(document, kinds)) for key, document in documents), BATCH)
+        draft.add(*_analysed([("", _excerpt({}, kinds))], kinds, settings.language))
+        for batch in jobs.map(_analysed, ((batch, kinds, settings.language) for batch in batches)):
+            draft.add(*batch)
+        return draft.corpus(settings)
 
 
-class _Lists:
-    def __init__(self) -> None:
-        self._items, self._ends = array("i"), array("q", [0])
-
-    def append(self, numbers: Iterable[int]) -> None:
-        self._items.extend(numbers)
-        self._ends.append(len(self._items))
-
-    def matrix(self, width: int) -> Matrix:
-        return from_lists(np.diff(self._ends), self._items, width)
+def _excerpt(document: Document, kinds: Mapping[str, FieldKind]) -> tuple[str, str, Any, dict[str, Any]]:
+    """What a task needs of a document: its title, body, authors and other fields."""
+    title, body = _text(document.get("title"))[:TITLE_LENGTH], _text(document.get("body"))[:BODY_LENGTH]
+    return title, body, document.get("author"), {field: document[field] for field in kinds if field in document}
 
 
 def _text(field: Any) -> str:
     return field if isinstance(field, str) else " ".join(map(str, values_of(field)))
 
 
-def _shared(weights: Matrix) -> Matrix:
-    """A term that only one document has makes it like no other, so it is not worth a place in a short vector."""
-    documents = np.bincount(weights.indices, minlength=weights.shape[1])
-    return refill(weights, weights.data * (documents[weights.indices] > 1))
+@no_garbage_collection()
+def _analysed(
+    batch: list[tuple[str, Any]], kinds: Mapping[str, FieldKind], language: str
+) -> tuple[list[str], list[dict[str, Any]], dict[str, tuple[list[str], Matrix]]]:
+    """The documents' keys and fields, and what they list: each time some names, with a matrix of their numbers."""
+    analyser, categories = _analyser(language), [field for field, kind in kinds.items() if kind == "category"]
+    titles, bodies, authors, given = zip(*(excerpt for _, excerpt in batch), strict=True)
+    values = [{field: listed for field, value in each.items() if (listed := values_of(value))} for each in given]
+    labels = ([f"{field}={value}" for field in categories for value in each.get(field, ())] for each in values)
+    title_terms = list(map(analyser, titles))
+    lists: dict[str, Iterable[Iterable[str]]] = {
+        "text": (a + analyser(body) + b for a, body, b in zip(title_terms, bodies, labels, strict=True)),
+        "title": title_terms,
+        "author": ([name for name in values_of(each) if isinstance(name, str)] for each in authors),
+    }
+    lists |= {f"/{field}": [map(str, each.get(field, ())) for each in values] for field in kinds}
+    numbers = {part: Numbering() for part in lists}
+    matrices = {part: numbers[part].lists(lists[part]) for part in lists}
+    counted(matrices["text"])
+    metadata = [{field: each[field] for field in held} for each, held in zip(given, values, strict=True)]
+    return [key for key, _ in batch], metadata, {part: (list(numbers[part]), matrices[part]) for part in lists}
 
 
-def _completions(log: Log, analyser: Analyser, vocabulary: set[str]) -> dict[str, str]:
-    """For the start of each often asked word, alone and after the word before it, the likeliest whole word.
+class _Draft:
+    """Documents in the order that the engine gave them. The first is empty, and stands for those that it lacks."""
 
-    A completion shows in explanations, so it must be a phrase that several people have typed.
-    """
+    def __init__(self, log: Log, jobs: Jobs) -> None:
+        self._log, self._jobs, self._docs, self._terms = log, jobs, Numbering(log.docs), Numbering()
+        self._numbers = {"text": self._terms, "title": self._terms, "author": Numbering(log.users)}
+        self._lists: dict[str, Blocks] = {}
+        self._arrivals: list[Array] = []
+        self._metadata: list[Kept[dict[int, dict[str, Any]]]] = []
 
-    def is_word(text: str) -> bool:
-        return all(term in vocabulary for term in analyser.word_terms(text))
+    def add(self, keys: list[str], metadata: list[dict[str, Any]], lists: dict[str, tuple[list[str], Matrix]]) -> None:
+        self._arrivals.append(docs := self._docs.numbers([key or None for key in keys]))
+        self._metadata.append(self._jobs.keep(dict(compress(zip(docs.data, metadata, strict=True), keys))))
+        for part, (names, matrix) in lists.items():
+            numbers = self._numbers.setdefault(part, Numbering())
+            self._lists.setdefault(part, Blocks(self._jobs)).append(numbers.adopted(names, matrix))
 
-    source = log.visits.source
-    typists = top_k(sum_by(log.visits.query, source, 1, (len(log.queries), source.max(initial=0) + 1)), LEAST_PEOPLE)
-    counts: Counter[tuple[str, str]] = Counter()
-    people: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for query, (first, last) in zip(log.queries, pairwise(typists.indptr.tolist()), strict=True):
-        typed, own = words(query), typists.indices[first:last].tolist()
-        for phrase in *pairwise(typed), *(("", word) for word in typed):
-            counts[phrase] += 1
-            if len(people[phrase]) < LEAST_PEOPLE:
-                people[phrase].update(own)
-    asked = Counter({phrase: count for phrase, count in counts.items() if len(people[phrase]) >= LEAST_PEOPLE})
+    def corpus(self, settings: Settings) -> Corpus:
+        log, jobs, lists, docs, terms = self._log, self._jobs, self._lists, list(self._docs), list(self._terms)
+        self._docs.clear()
+        typists = sum_by(log.visits.query, log.visits.source, 1, (log.visits.query.max(initial=-1) + 1, ANY_WIDTH))
+        typists = widened(top_k(typists, LEAST_PEOPLE), log.visits.source.max(initial=0) + 1)
+        queries = jobs.start(analyse_queries, log.queries(), typists, terms, settings.language)
 
-    completions: dict[str, str] = {}
-    for (before, word), _ in asked.most_common(COMPLETED_PHRASES):
-        if len(analyser.word_terms(word)) == 1 and is_word(word):
-            for start in (word[:length] for length in range(1 if before else 3, min(len(word), 16))):
-                # A start that is a word itself stays one, unless it is so short that the word before says more.
-                if not is_word(start) or (len(start) <= 2 and not start.isdigit() and (before, start) not in asked):
-                    completions.setdefault(f"{before} {start}".lstrip(), word)
-    return completions
+        arrivals, arrival = np.concatenate(self._arrivals)[1:], np.zeros(len(docs), np.int64)
+        arrival[arrivals] = np.arange(1, len(arrivals) + 1)
+        blocks = [arrival[rows] for rows in even_spans(len(docs), 4)]
+        holding = sum(np.bincount(block.indices, minlength=len(terms)) for _, block in lists["text"])
+        idf = np.log((len(arrivals) + 2) / (holding + 1))
+        tasks = ((widened(lists["text"][rows], len(terms)), idf, holding > 1, len(docs) < LARGE) for rows in blocks)
+        weights, words, text, content, sizes = vectors = [Blocks(jobs) for _ in range(5)]
+        for results in jobs.map(_vectors, tasks):
+            for kept, result in zip(vectors, results, strict=True):
+                kept.append(result)
+        lengths = np.concatenate([block for _, block in sizes])
+        subjects = learn_subjects(weights, docs, terms, jobs)
+
+        fields = {
+            field: jobs.keep(Field(list(self._numbers.pop(f"/{field}")), lists[f"/{field}"][arrival]))
+            for field in settings.metadata
+        }
+        completions, query_terms, counts, bag = queries()
+        counts = counted(self._terms.adopted(query_terms, counts))
+        return Corpus(
+            docs,
+            list(self._numbers["author"]),
+            list(self._terms),
+            np.pad(idf, (0, len(self._terms) - len(terms)), constant_values=np.log(len(arrivals) + 2)),
+            np.where(lengths > 0, lengths - lengths.sum() / max(1, np.count_nonzero(lengths)), 0),
+            Blocks(jobs, (refill(counted(lists["title"][rows]), 1) for rows in blocks)),
+            words,
+            text,
+            content,
+            Blocks(jobs, (counted(lists["author"][rows]) for rows in blocks)),
+            facets_of(((fields[field](), kind) for field, kind in settings.metadata.items()), len(docs)),
+            subjects,
+            fields,
+            self._metadata,
+            completions,
+            widened(counts, len(self._terms)),
+            bag,
+        )
+
+
+def _vectors(counts: Matrix, idf: Array, is_shared: Array, long: bool) -> tuple[Matrix, Array, Matrix, Matrix, Array]:
+    """Some documents' tf-idf weights, and their rows of `words`, `text`, `content` and `lengths`."""
+    weights = refill(counts, (1 + np.log(counts.data)) * idf[counts.indices]).sorted_indices()
+    # A term that only one document has makes it like no other, so it is not worth a place in a short vector.
+    shared = refill(weights, weights.data * is_shared[weights.indices])
+    content = unit_rows(top_k(shared, CONTENT_TERMS))
+    text = unit_rows(top_k(shared, TEXT_TERMS)) if long else content
+    return weights, bloom_filters(top_k(weights, FILTERED_TERMS)), text, content, np.log1p(counts.sum(axis=1))

@@ -1,37 +1,28 @@
 """The records of documents, terms and topics. `ranking.records` says what each part holds."""
 
-from collections import ChainMap
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from reranker.fuzzy.engine import Controller
-from reranker.ranking.records import (
-    RELATED,
-    TERM,
-    TOPIC,
-    USEFUL_DOCS,
-    Doc,
-    Term,
-    Topic,
-    Total,
-)
+from reranker.ranking.records import RELATED, TERM, TOPIC, USEFUL_DOCS, USER, Doc, Term, Topic, Total
 from reranker.ranking.tasks import NO_TASK
 from reranker.training.appeal import appeal_by_text, learn_appeal
-from reranker.training.dataset import Dataset
-from reranker.training.packing import Listings, Packed, byte_part, dense_part
+from reranker.training.dataset import Dataset, WeighedVisits
+from reranker.training.packing import Records, byte_part, dense_part, listings, packed
 from reranker.training.people import People
-from reranker.training.position import look_chances
 from reranker.training.profiles import Profiles
-from reranker.training.readings import Readings
+from reranker.training.readings import reader_counts, readings_of
 from reranker.training.sparse import (
+    ANY_WIDTH,
     Array,
     Matrix,
     aligned,
+    first_places,
     group_numbers,
-    in_blocks,
     refill,
     row_lengths,
     row_of_entries,
@@ -39,14 +30,13 @@ from reranker.training.sparse import (
     shares,
     sum_by,
     top_k,
-    top_k_of_product,
     unit_rows,
     values_at,
-    widened,
 )
+from reranker.training.tables import Blocks, in_blocks, spans, total
 from reranker.training.taste import learn_taste, related_documents
 from reranker.training.topics import learn_topics
-from reranker.training.utwi import TermRows, learn_utwi
+from reranker.training.utwi import document_cells, learn_utwi
 from reranker.training.weights import LATELY_DAYS, LEAST_PEOPLE, fading
 
 # How many entries a part keeps. These bound the size of a record, and so the time of a request.
@@ -58,154 +48,192 @@ PASSED_OVER = 8  # Further queries, for which a document was shown and never ope
 class Counts:
     """What a set of visits adds up to, ready to be packed into records."""
 
-    def __init__(self, dataset: Dataset, profiles: Profiles, controller: Controller, half_life_days: float) -> None:
-        self.dataset, self.visits, self.corpus, self.profiles = dataset, dataset.visits, dataset.corpus, profiles
-        faded = fading(self.visits.time, half_life_days)
-        self.weight, self._query_weight = dataset.votes * faded, dataset.query_votes * faded
-        self.useful = self.weight * dataset.usefulness
-        self.utwi = learn_utwi(dataset, TermRows.of(dataset, profiles), controller)
-        self.queries = unit_rows(refill(self.corpus.queries, profiles.idf[self.corpus.queries.indices]))
-        topic = learn_topics(dataset, self.queries)
-        self.topic_count = topic.max(initial=len(dataset.log.tasks)) + 1
-        # Li's topics are tasks where there are any.
-        self.topic = np.where(self.visits.task == NO_TASK, topic, self.visits.task)
-        self._in_topics = self._by_doc(self.topic, self.weight * dataset.relevance, self.topic_count)
-        self.topic_lengths = row_lengths(self._in_topics.T.tocsr())
-        self._readings = Readings.of(dataset)
-        self._looks = look_chances(widened(dataset.log.shown, len(self.corpus.docs)), dataset.position_bias)
-        votes = self.useful / max(dataset.mean_relevance, 0.1)
-        self._appeal, self._expected = learn_appeal(self._looks, self.visits.doc, self.visits.search, votes)
-        self._faded = faded
+    def __init__(self, dataset: Dataset, profiles: Profiles, controller: Controller) -> None:
+        self._dataset, self._profiles = dataset, profiles
+        self._visits, self._corpus, self._jobs = visits, corpus, jobs = dataset.visits, dataset.corpus, dataset.jobs
+        self._queries = unit_rows(refill(corpus.queries, profiles.idf[corpus.queries.indices]))
+        clusters = learn_topics(dataset, self._queries)
+        self._utwi = learn_utwi(dataset, profiles, controller)
+        self._readings, self._readers = readings_of(dataset), reader_counts(dataset)
+        self._taste = learn_taste(self._readings, self._readers, corpus.text, jobs)
 
-    def records(self, with_related: bool = False) -> Mapping[str, bytes]:
-        """All that scoring reads. Taste comes first, so that its large arrays are gone before documents are packed."""
-        taste, docs = learn_taste(self._readings, self.corpus.text), self.corpus.docs
-        people = People(self.dataset, self._readings, taste, self._looks, self._appeal, self._faded)
-        records: list[Mapping[str, bytes]] = [people.users(self.profiles.user), people.groups(), people.tasks()]
-        if with_related:
-            records.append(Listings(RELATED, docs, docs, [related_documents(taste, self._readings, self._lately)]))
-        affinity = people.everyones_affinity()
-        parts = {
-            Doc.NEIGHBOURS: taste.neighbours,
-            Doc.TASTE: dense_part(taste.vectors),
-            Doc.COVISITS: dense_part(taste.covisits),
-        }
-        del taste, people
-        return ChainMap(self._docs(parts, affinity), self._terms(), *records, self._topics())  # type: ignore[arg-type]
+        # Li's topics are tasks where there are any. Clusters of queries are numbered after them.
+        cluster, tasks = clusters(), len(dataset.log.tasks)
+        self._topic = jobs.keep(np.where(visits.task == NO_TASK, tasks + cluster[visits.query], visits.task))
+        shape = len(corpus.docs), tasks + cluster.max(initial=0) + 1
+        in_topics = sum_by(visits.doc, self._topic(), visits.votes * visits.faded * visits.relevance, shape)
+        self.topic_lengths, self._in_topics = row_lengths(in_topics.T.tocsr()), jobs.keep(top_k(in_topics, TOPICS))
 
-    def _docs(self, parts: dict[Doc, Matrix], affinity: Array) -> Packed:
-        corpus, tasks = self.corpus, len(self.dataset.log.tasks)
-        query_useful, query_visits, query_expected = self._by_query()
+    def records(self, wanted: Collection[str] | None = None) -> Records:
+        """All that scoring reads. With `wanted`, records that none of those keys needs may be left out."""
+
+        def numbers(prefix: str, names: Sequence[str]) -> Array:
+            return np.flatnonzero([wanted is None or prefix + name in wanted for name in names])
+
+        useful, choices = self._useful()
+        scale = max(self._dataset.mean_relevance, 0.1)
+        appeal, expected = learn_appeal(self._dataset.looks, useful / scale, choices / scale)
+        people, docs = People(self._dataset, self._readings, self._taste, appeal), numbers("", self._corpus.docs)
         totals = {
-            Total.LENGTH: corpus.lengths,
-            Total.USEFUL: np.bincount(self.visits.doc, self.useful, len(corpus.docs)),
-            Total.EXPECTED: self._expected * self.dataset.mean_relevance,
-            Total.APPEAL: np.log(self._appeal),
-            Total.TEXT_APPEAL: appeal_by_text(self._appeal, self._expected, corpus.text),
-            Total.LATELY: self._lately,
-            Total.FIELDS: affinity,
+            Total.LENGTH: self._corpus.lengths,
+            Total.USEFUL: useful,
+            Total.EXPECTED: expected * self._dataset.mean_relevance,
+            Total.APPEAL: np.log(appeal),
+            Total.TEXT_APPEAL: appeal_by_text(appeal, expected, self._corpus.text),
+            Total.LATELY: self._lately(),
+            Total.FIELDS: people.everyones_affinity(),
         }
-        term_counts = np.diff(self.queries.indptr)[query_useful.indices]
-        task = np.where(self.visits.task == NO_TASK, -1, self.visits.task)
-        parts |= {
-            Doc.TITLE: corpus.titles,
-            Doc.WORDS: byte_part(corpus.words),
-            Doc.CONTENT: corpus.content,
-            Doc.FIELDS: corpus.facets,
-            Doc.TOTALS: _whole_rows(np.column_stack([totals[total] for total in Total])),
-            Doc.PROFILE: top_k(self.profiles.doc, TERMS),
-            Doc.UTWI: top_k(self.utwi.docs, CELLS),
-            Doc.QUERY_TERMS: run_together(query_useful, self.queries),
-            Doc.QUERY_USEFUL: refill(query_useful, query_useful.data, term_counts),
-            Doc.QUERY_VISITS: query_visits,
-            Doc.QUERY_EXPECTED: query_expected,
-            Doc.TASKS: top_k(self._by_doc(task, self.useful, tasks), TOPICS),
-            Doc.TOPICS: top_k(self._in_topics, TOPICS),
-            Doc.SUBJECT: sum_by(np.arange(len(corpus.docs)), corpus.subjects, 1, (len(corpus.docs),) * 2),
-            Doc.AUTHORS: corpus.authors,
-        }
-        return Packed("", corpus.docs, parts)
+        yield from self._docs(docs, np.column_stack([totals.pop(total).astype(np.float32) for total in Total]))
+        yield from people.users(numbers(USER, self._dataset.log.users), self._profiles.user)
+        yield from people.groups()
+        yield from people.tasks()
+        yield from ((key, record) for key, record in self._terms() if wanted is None or key in wanted)
+        yield from self._topics(np.unique(self._topic() if wanted is None else self._in_topics()[docs].indices))
 
-    def _terms(self) -> Packed:
-        tasks = self.utwi.tasks
-        task_weights = values_at(self.profiles.task, tasks.indices, row_of_entries(tasks))
-        # A task that few have used is never inferred, since the reply would name it.
-        shared = np.where(self.dataset.shared_tasks[self.visits.task], self.visits.task, -1)
-        in_tasks = sum_by(self.dataset.query, shared, self.weight, (self.queries.shape[0], tasks.shape[1]))
-        parts = {
-            Term.IDF: _whole_rows(np.column_stack([self.corpus.idf, self.profiles.idf])),
-            Term.TASKS: tasks,
-            Term.CELLS: refill(tasks, task_weights, np.arange(tasks.nnz)),
-            Term.TASK_SHARES: top_k(shares(self.queries.T.tocsr() @ in_tasks), TOPICS),
-        }
-        return Packed(TERM, self.corpus.terms, parts)
+    def related(self) -> Records:
+        related = related_documents(self._taste, self._readers, self._lately(), self._jobs)
+        yield from listings(RELATED, self._corpus.docs, self._corpus.docs, [related])
 
-    def _topics(self) -> Packed:
-        """Li's ratings: a document that was shown and not found useful rates 0."""
-        visits, shown = self.visits, widened(self.dataset.log.shown, len(self.corpus.docs))
-        _, first = np.unique(visits.search, return_index=True)
-        shape = self.topic_count, shown.shape[0]
-        searches = top_k(sum_by(self.topic[first], visits.search[first], self.weight[first], shape), SEARCHES)
-        counts, totals = (
-            sum_by(visits.search, visits.doc, amounts, shown.shape)[searches.indices]
-            for amounts in (1, self.dataset.relevance)
-        )
-        means = refill(counts, aligned(counts, totals).data / counts.data)
-        ratings = aligned(counts + shown[searches.indices], means)
-        parts = {
-            Topic.RATINGS: run_together(refill(searches, 1, np.arange(searches.nnz)), ratings),
-            Topic.SEARCHES: refill(searches, 1, np.diff(ratings.indptr)),
-        }
-        return Packed(TOPIC, [str(topic) for topic in range(self.topic_count)], parts)
-
-    def useful_docs(self) -> Listings:
+    def useful_docs(self) -> Records:
         """For each term, the documents that several people found useful, to add to hits that lack them."""
-        trusted, terms = self.dataset.only(self.dataset.trusted), self.corpus.terms
-        reading = group_numbers(trusted.visits.source, trusted.visits.doc)
-        _, first = np.unique(reading, return_index=True)
-        asked = sum_by(reading, trusted.query, 1, (len(first), self.queries.shape[0])) @ self.corpus.queries
-        read = sum_by(np.arange(len(first)), trusted.visits.doc[first], 1, (len(first), len(self.corpus.docs)))
-        people = aligned(self._term_docs, (refill(asked, 1).T @ read).tocsr())
-        backed = refill(self._term_docs, self._term_docs.data * (people.data >= LEAST_PEOPLE))
-        return Listings(USEFUL_DOCS, terms, self.corpus.docs, [top_k(backed, RECALLED)])
+        visits, docs, queries = self._visits, self._corpus.docs, self._queries.shape[0]
+        useful = visits.query_votes * visits.faded * visits.usefulness
+        found = sum_by(visits.query, visits.doc, useful, (queries, len(docs)))
+        reading = group_numbers(visits.source, visits.doc).astype(np.int32)
+        doc = visits.doc[first_places(reading)]
+        asked = sum_by(np.where(visits.trusted, visits.query, -1), reading, 1, (queries, len(doc)))
 
-    @cached_property
-    def _term_docs(self) -> Matrix:
-        useful = self._query_weight * self.dataset.usefulness
-        found = self._by_doc(self.dataset.query, useful, self.queries.shape[0])
-        return top_k_of_product(self.queries.T.tocsr(), found.T.tocsr(), DOCS)
+        def backed(terms: Matrix) -> Matrix:
+            best, readings = top_k(terms @ found, DOCS), refill(terms, 1) @ asked
+            people = sum_by(row_of_entries(readings), doc[readings.indices], 1, best.shape)
+            return top_k(refill(best, best.data * (aligned(best, people).data >= LEAST_PEOPLE)), RECALLED)
 
-    @cached_property
+        yield from listings(USEFUL_DOCS, self._corpus.terms, docs, [in_blocks(backed, self._queries.T.tocsr())])
+
+    def _useful(self) -> tuple[Array, Array]:
+        """The useful visits to each document, and from each search."""
+        visits, searches = self._visits, len(self._dataset.looks)
+        useful = visits.votes * visits.faded * visits.usefulness
+        return np.bincount(visits.doc, useful, len(self._corpus.docs)), np.bincount(visits.search, useful, searches)
+
     def _lately(self) -> Array:
         """By document: the demand for it now."""
-        readings = self._readings
-        faded = fading(self.visits.time, LATELY_DAYS)[readings.visit] * STILL_ON**readings.since
-        return np.bincount(readings.doc, self.dataset.mean_relevance * readings.vote * faded, len(self.corpus.docs))
+        readings, mean = self._readings, self._dataset.mean_relevance
+        faded = fading(self._visits.time, LATELY_DAYS)[readings.visit] * STILL_ON**readings.since
+        return np.bincount(readings.doc, mean * readings.vote * faded, len(self._corpus.docs))
 
-    def _by_doc(self, group: Array, amounts: Array, groups: int) -> Matrix:
-        return sum_by(self.visits.doc, group, amounts, (len(self.corpus.docs), groups))
+    def _docs(self, docs: Array, totals: Array) -> Records:
+        corpus, taste, expected = self._corpus, self._taste, self._expected_by_query(docs)
 
-    def _by_query(self) -> list[Matrix]:
-        """For each document, the useful, actual and expected visits of the queries that say most about it."""
-        dataset, weight, search, queries = self.dataset, self._query_weight, self.visits.search, self.queries.shape[0]
-        per_look = weight * dataset.mean_relevance / np.maximum(self._looks.sum(axis=1), 1)[search]
-        searches = sum_by(search, dataset.query, per_look, (self._looks.shape[0], queries))
+        def task(numbers: Array, visits: WeighedVisits) -> _Docs:
+            visits.columns["doc"] = np.searchsorted(numbers, visits.doc)
+            parts = {
+                Doc.TITLE: corpus.titles[numbers],
+                Doc.WORDS: byte_part(corpus.words[numbers]),
+                Doc.CONTENT: corpus.content[numbers],
+                Doc.FIELDS: corpus.facets[numbers],
+                Doc.TOTALS: _whole_rows(totals[numbers]),
+                Doc.PROFILE: top_k(self._profiles.doc[numbers], TERMS),
+                Doc.TOPICS: self._in_topics()[numbers],
+                Doc.NEIGHBOURS: taste.neighbours[numbers],
+                Doc.TASTE: dense_part(taste.vectors[numbers]),
+                Doc.COVISITS: dense_part(taste.covisits[numbers]),
+                Doc.SUBJECT: sum_by(np.arange(len(numbers)), corpus.subjects[numbers], 1, (len(numbers), ANY_WIDTH)),
+                Doc.AUTHORS: corpus.authors[numbers],
+            }
+            keys, unified = [corpus.docs[doc] for doc in numbers.data], self._utwi.visits[visits.number]
+            own = [each[np.searchsorted(docs, numbers)] for each in expected]
+            return _Docs(keys, numbers, visits, unified, self._utwi.tasks, self._queries, own, parts)
 
-        def block(useful: Matrix, visits: Matrix, looks: Matrix) -> list[Matrix]:
-            expected = looks @ searches
-            known = visits + expected
-            pattern = top_k(aligned(visits, known), QUERIES)
-            pattern += top_k(known - aligned(visits, known), PASSED_OVER)
-            return [aligned(pattern, amounts) for amounts in (useful, visits, expected)]
+        columns = "number", "doc", "query", "task", "trusted", "votes", "query_votes", "usefulness", "faded"
+        tasks = ((task(*share),) for share in self._visits.select(*columns).by("doc", docs, base_cost=5))
+        for records in self._jobs.map(_Docs.records, tasks):
+            yield from records.items()
 
-        amounts = (self._by_doc(dataset.query, each, queries) for each in (weight * dataset.usefulness, weight))
-        return in_blocks(block, *amounts, self._looks.T.tocsr())
+    def _expected_by_query(self, docs: Array) -> list[Blocks]:
+        """Some documents by query: the useful visits expected of them. Each block of searches gives one term of it."""
+        visits, looks = self._visits, self._dataset.looks
+        weight = visits.query_votes * visits.faded * self._dataset.mean_relevance
+        searches = sum_by(visits.search, visits.query, weight, (len(looks), self._queries.shape[0]))
+        tasks = ((block, searches[rows], docs) for rows, block in looks)
+        return [Blocks(self._jobs, [each]) for each in self._jobs.map(_expected, tasks)]
+
+    def _terms(self) -> Records:
+        visits, tasks, terms = self._visits, self._utwi.tasks, self._corpus.terms
+        task_weights = values_at(self._profiles.task, tasks.indices, row_of_entries(tasks))
+        # A task that few have used is never inferred, since the reply would name it.
+        shared = np.where(self._dataset.shared_tasks[visits.task], visits.task, -1)
+        in_tasks = sum_by(visits.query, shared, visits.votes * visits.faded, (self._queries.shape[0], tasks.shape[1]))
+        parts = {
+            Term.IDF: _whole_rows(np.column_stack([self._corpus.idf, self._profiles.idf])),
+            Term.TASKS: tasks,
+            Term.CELLS: refill(tasks, task_weights, np.arange(tasks.nnz)),
+            Term.TASK_SHARES: top_k(shares(self._queries.T.tocsr() @ in_tasks), TOPICS),
+        }
+        yield from packed([TERM + term for term in terms], np.arange(len(terms)), parts).items()
+
+    def _topics(self, topics: Array) -> Records:
+        """Li's ratings: a document that was shown and not found useful rates 0."""
+        visits, looks, first = self._visits, self._dataset.looks, first_places(self._visits.search)
+        weight, shape = visits.votes[first] * visits.faded[first], (len(self.topic_lengths), len(looks))
+        weightiest = top_k(sum_by(self._topic()[first], visits.search[first], weight, shape)[topics], SEARCHES)
+        shape = len(looks), len(self._corpus.docs)
+        counts, totals = (sum_by(visits.search, visits.doc, amounts, shape) for amounts in (1, visits.relevance))
+        for rows in spans(np.diff(weightiest.indptr)):
+            searches = weightiest[rows]
+            visited = counts[searches.indices]
+            means = refill(visited, aligned(visited, totals[searches.indices]).data / visited.data)
+            ratings = aligned(visited + looks[searches.indices], means)
+            parts = {
+                Topic.RATINGS: run_together(refill(searches, 1, np.arange(searches.nnz)), ratings),
+                Topic.SEARCHES: refill(searches, 1, np.diff(ratings.indptr)),
+            }
+            yield from packed([f"{TOPIC}{topic}" for topic in topics[rows]], topics[rows], parts).items()
+
+
+@dataclass(frozen=True)
+class _Docs:
+    """One task's documents, with all their visits. In those, the documents are numbered from 0."""
+
+    keys: list[str]
+    numbers: Array
+    visits: WeighedVisits
+    unified: Matrix  # The visits' rows of `Utwi.visits`.
+    cells: Matrix  # `Utwi.tasks`.
+    queries: Matrix
+    expected: list[Matrix]  # See `_expected_by_query`.
+    parts: dict[Doc, Any]  # Those that are ready.
+
+    def records(self) -> dict[str, bytes]:
+        visits, weight = self.visits, self.visits.query_votes * self.visits.faded
+
+        def sums(columns: Array, amounts: Array) -> Matrix:
+            return sum_by(visits.doc, columns, amounts, (len(self.keys), self.queries.shape[0]))
+
+        # A record keeps the queries that say most about its document.
+        visited, expected = sums(visits.query, weight), total(self.expected)
+        known = visited + expected
+        queries = top_k(aligned(visited, known), QUERIES) + top_k(known - aligned(visited, known), PASSED_OVER)
+        useful = aligned(queries, sums(visits.query, weight * visits.usefulness))
+        task, votes = np.where(visits.task == NO_TASK, -1, visits.task), visits.votes * visits.faded * visits.usefulness
+        parts = self.parts | {
+            Doc.UTWI: top_k(document_cells(visits, self.unified, self.cells, len(self.keys)), CELLS),
+            Doc.QUERY_TERMS: run_together(useful, self.queries),
+            Doc.QUERY_USEFUL: refill(useful, useful.data, np.diff(self.queries.indptr)[useful.indices]),
+            Doc.QUERY_VISITS: aligned(queries, visited),
+            Doc.QUERY_EXPECTED: aligned(queries, expected),
+            Doc.TASKS: top_k(sum_by(visits.doc, task, votes, (len(self.keys), ANY_WIDTH)), TOPICS),
+        }
+        return packed(self.keys, self.numbers, parts)
+
+
+def _expected(looks: Matrix, searches: Matrix, docs: Array) -> Matrix:
+    per_look = searches.data / np.maximum(looks.sum(axis=1), 1)[row_of_entries(searches)]
+    return (looks.T.tocsr()[docs] @ refill(searches, per_look)).sorted_indices()
 
 
 def _whole_rows(values: Array) -> Matrix:
     """The rows that hold anything, with their zeros kept so that entries can be read by place."""
     held, width = values.any(axis=1), values.shape[1]
     offsets = np.concatenate(([0], np.cumsum(held * width)))
-    return csr_array(
-        (values[held].ravel().astype(np.float32), np.tile(np.arange(width), held.sum()), offsets), values.shape
-    )
+    return csr_array((values[held].ravel(), np.tile(np.arange(width), held.sum()), offsets), values.shape)

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
+import msgspec
 import numpy as np
 
 from reranker.core.documents import listed_keys
@@ -13,10 +15,11 @@ from reranker.core.history import SITTING
 from reranker.core.settings import Settings
 from reranker.ranking.ranker import RankRequest
 from reranker.ranking.tasks import NO_TASK
-from reranker.training.dataset import Dataset
+from reranker.training.dataset import Dataset, by_person
+from reranker.training.log import Visits
 from reranker.training.position import examination
-from reranker.training.sparse import Array, group_numbers, sum_by
-from reranker.training.weights import DAY, capped, fading
+from reranker.training.sparse import Array, Matrix, first_places, group_numbers, sum_by
+from reranker.training.weights import DAY, capped
 
 ENOUGH = 80  # To judge anything by. One person's repeats count once.
 MOST_CASES = 4_000
@@ -51,23 +54,21 @@ class Case:
 def cases_of(dataset: Dataset, settings: Settings) -> list[Case]:
     """The latest searches in which some hit proved useful, oldest first."""
     log, visits, collection, window = dataset.log, dataset.visits, settings.index, settings.window
-    counts = sum_by(visits.search, visits.doc, 1, log.shown.shape)
-    totals = sum_by(visits.search, visits.doc, dataset.relevance, log.shown.shape)
-    cases, people = [], visits.person
-    faded = fading(visits.time, settings.half_life_days)
+    shape, cases = (len(log.shown), len(log.docs)), []
+    counts, totals = (sum_by(visits.search, visits.doc, amounts, shape) for amounts in (1, visits.relevance))
+    visits = visits.select("search", "user", "groups", "person", "time", "faded")[:]  # Loaded once, for the loop.
     for search, visit, votes in _latest_searches(dataset):
         row = slice(*counts.indptr[visits.search[visit] :][:2])
-        useful = dict(
-            zip([log.docs[doc] for doc in counts.indices[row]], totals.data[row] / counts.data[row], strict=True)
-        )
+        means = zip(counts.indices[row], totals.data[row] / counts.data[row], strict=True)
+        useful = {log.docs[doc]: mean for doc, mean in means}
         docs = listed_keys(search.hits[:window], search.collection or collection)
         gains = np.array([useful.get(doc, 0.0) for doc in docs])
         if gains.any():
             user = log.users[visits.user[visit]] if visits.user[visit] >= 0 else None
             groups = log.memberships[visits.groups[visit]]
             request = RankRequest(search.query, docs, search.scores[:window], user, search.task, groups=groups)
-            examined = _examined(search, docs, collection, dataset.position_bias)
-            cases.append(Case(request, visit, people[visit], visits.time[visit], votes * faded[visit], gains, examined))
+            examined, weight = _examined(search, docs, collection, dataset.position_bias), votes * visits.faded[visit]
+            cases.append(Case(request, visit, visits.person[visit], visits.time[visit], weight, gains, examined))
         if len(cases) == 2 * MOST_CASES:
             break
     weights = _capped(dataset, [case.visit for case in cases], [case.weight for case in cases]).tolist()
@@ -87,7 +88,10 @@ def folds(dataset: Dataset, cases: Sequence[Case]) -> Iterator[tuple[Array, list
         for block in np.array_split(np.arange(len(cases) // 2, len(cases)), count):
             yield dataset.visits.time < cases[block[0]].time, [cases[place] for place in block]
     elif cases:
-        session, cases = _sessions(dataset), cases[-MOST_CASES:]
+        cases = cases[-MOST_CASES:]
+        visits = dataset.visits.select("number", "person", "time", "task", "search", "query")
+        starts = by_person(partial(_session_starts, queries=dataset.corpus.queries), visits, ["start"], dataset.jobs)
+        session = visits.person.astype(np.int64) * len(visits) + starts.pop("start").astype(np.int64)
         sessions = np.unique(session[[case.visit for case in cases]])
         for fold in range(min(count, len(sessions))):
             held = np.isin(session, sessions[fold::count])
@@ -101,7 +105,7 @@ def clicks_mismatch_results(dataset: Dataset, collection: str) -> bool:
     """
     latest = list(islice(_latest_searches(dataset), MOST_CASES))
     listed = [set(listed_keys([*s.hits, *s.shown], s.collection or collection)) for s, _, _ in latest]
-    docs = [dataset.log.docs[dataset.visits.doc[visit]] for _, visit, _ in latest]
+    docs = [dataset.log.docs[doc] for doc in dataset.visits.doc[[visit for _, visit, _ in latest]]]
     weights = _capped(dataset, [visit for _, visit, _ in latest], [votes for _, _, votes in latest])
     own, others = (
         float(weights @ [doc in listed[place] for doc, place in zip(docs, places, strict=True)])
@@ -115,18 +119,17 @@ def _latest_searches(dataset: Dataset) -> Iterator[tuple[Search, int, float]]:
 
     Where someone repeats a search and its visit, the latest few stand for them all.
     """
-    visits, taken = dataset.visits, Counter[tuple[str, int]]()
-    _, first = np.unique(visits.search, return_index=True)
-    numbers = list(reversed(dataset.log.whole))
-    first = first[numbers]
-    people, queries = visits.person[first], dataset.query[first]
+    visits, whole, taken = dataset.visits, dataset.log.whole(), Counter[tuple[str, int]]()
+    numbers = list(reversed(whole))
+    first = first_places(visits.search)[numbers]
+    people, queries = visits.person[first], visits.query[first]
     repeat = group_numbers(people, queries, visits.doc[first])
-    votes = np.bincount(repeat, dataset.query_votes[first]) / np.minimum(np.bincount(repeat), MOST["repeat"])
+    votes = np.bincount(repeat, visits.query_votes[first]) / np.minimum(np.bincount(repeat), MOST["repeat"])
     for number, visit, *sources in zip(numbers, first.tolist(), people, queries, repeat, strict=True):
         named = list(zip(MOST, sources, strict=True))
         if all(taken[name, source] < MOST[name] for name, source in named):
             taken.update(named)
-            yield dataset.log.whole[number], visit, votes[sources[-1]]
+            yield msgspec.msgpack.decode(whole[number], type=Search), visit, votes[sources[-1]]
 
 
 def _capped(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> Array:
@@ -136,7 +139,7 @@ def _capped(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> 
     """
     weights: Array = np.array(votes) + 1e-9
     identified = dataset.visits.identified[visits]
-    for source in dataset.visits.person[visits], dataset.query[visits]:
+    for source in dataset.visits.person[visits], dataset.visits.query[visits]:
         weights = capped(source, weights, LEAST_CAP, MOST_SHARE)
     known, unknown = weights[identified].sum(), weights[~identified].sum()
     if known >= ENOUGH / 2 and unknown > UNIDENTIFIED_SHARE * known:
@@ -144,19 +147,20 @@ def _capped(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> 
     return weights
 
 
-def _sessions(dataset: Dataset) -> Array:
-    """Each visit's session: a run of one person's searches, without a long pause, on one task or in like words.
+def _session_starts(visits: Visits, queries: Matrix) -> tuple[Array]:
+    """The number of the first visit in each visit's session.
 
-    A search must not be judged on evidence from its own session, which no generation would have had in time.
+    A session is a run of one person's searches, without a long pause, on one task or in like words. A search must not
+    be judged on evidence from its own session, which no generation would have had in time.
     """
-    order = np.argsort(dataset.visits.person, kind="stable")
-    visits, terms = dataset.visits, dataset.corpus.queries[dataset.query[order]]
+    order = np.argsort(visits.person, kind="stable")
+    terms = queries[visits.query[order]]
     person, time, task, search = (column[order] for column in (visits.person, visits.time, visits.task, visits.search))
     alike = (terms[1:].multiply(terms[:-1]).sum(axis=1) > 0) | ((np.diff(task) == 0) & (task[1:] != NO_TASK))
     goes_on = (np.diff(search) == 0) | (alike & (np.diff(person) == 0) & (np.diff(time) <= SITTING.seconds))
-    sessions = np.empty(len(order), np.int64)
-    sessions[order] = np.cumsum(np.append(0, ~goes_on))
-    return sessions
+    starts, is_first = np.empty(len(order), np.int64), np.append(True, ~goes_on)
+    starts[order] = visits.number[order][is_first][np.cumsum(is_first) - 1]
+    return (starts,)
 
 
 def _examined(search: Search, docs: list[str], collection: str, position_bias: float) -> Array:

@@ -1,6 +1,7 @@
 """Our copy of the documents' metadata, with missing categories filled in from the text by a linear SVM."""
 
-from collections import Counter, defaultdict
+import sys
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,14 @@ import msgspec
 import numpy as np
 
 from reranker.core.settings import FieldKind
-from reranker.ranking.knowledge import Metadata, Scale, values_of
+from reranker.ranking.knowledge import Metadata, Scale
 from reranker.ranking.records import METADATA
 from reranker.training.corpus import Corpus
+from reranker.training.fields import Field
+from reranker.training.packing import Records
 from reranker.training.report import Filling
-from reranker.training.sparse import Array, refill
+from reranker.training.sparse import Array, Matrix
+from reranker.training.tables import even_spans
 
 LEAST_EXAMPLES, MOST_EXAMPLES, MOST_LABELS = 20, 10_000, 50
 HELD_OUT = 5  # One example in so many.
@@ -20,53 +24,59 @@ HELD_OUT = 5  # One example in so many.
 
 def learn_metadata(
     corpus: Corpus, kinds: Mapping[str, FieldKind]
-) -> tuple[dict[str, bytes], dict[str, Scale], dict[str, Filling]]:
+) -> tuple[Records, dict[str, Scale], dict[str, Filling]]:
     """The records, how each field's values compare, and a report for each field that had gaps."""
-    predicted: dict[int, dict[str, Any]] = defaultdict(dict)
-    scales, report = {}, {}
-    for field, kind in kinds.items():
-        known = {doc: values_of(values[field]) for doc, values in sorted(corpus.metadata.items()) if field in values}
-        scales[field] = Scale(kind)
+    guesses, scales, report = {}, {}, {}
+    for name, kind in kinds.items():
+        scales[name], field = Scale(kind), corpus.fields[name]()
         if kind in ("number", "date"):
-            positions = [scales[field].position(value) for value in {str(v) for each in known.values() for v in each}]
-            finite = [position for position in positions if position is not None and np.isfinite(position)]
-            scales[field] = Scale(kind, float(np.ptp(finite or [0])))
-        elif guessed := _fill(corpus, field, known):
-            guesses, report[field] = guessed
-            for doc, value in guesses.items():
-                predicted[doc][field] = value
-    records = {
-        METADATA + corpus.docs[doc]: msgspec.msgpack.encode(
-            Metadata(corpus.metadata.get(doc, {}), predicted.get(doc, {}))
-        )
-        for doc in sorted(corpus.metadata.keys() | predicted.keys())
-    }
-    return records, scales, report
+            finite = (positions := field.positions(kind))[np.isfinite(positions)]
+            scales[name] = Scale(kind, float(np.ptp(finite)) if len(finite) else 0.0)
+        elif filled := _fill(corpus, field):
+            guesses[name], report[name] = filled
+    return _records(corpus, guesses), scales, report
 
 
-def _fill(corpus: Corpus, field: str, known: dict[int, list[Any]]) -> tuple[dict[int, str], Filling] | None:
-    gaps = np.setdiff1d(np.flatnonzero(np.diff(corpus.content.indptr)), list(known))
-    common = dict(Counter(str(values[0]) for values in known.values()).most_common(MOST_LABELS))
-    docs = np.array([doc for doc, values in known.items() if str(values[0]) in common][:MOST_EXAMPLES], int)
-    labels = np.array([str(known[doc][0]) for doc in docs])
+def _records(corpus: Corpus, guesses: dict[str, Array]) -> Records:
+    for batch in corpus.metadata:
+        for doc, given in batch().items():
+            predicted = {name: values[doc] for name, values in guesses.items() if values[doc]}
+            if given or predicted:
+                yield METADATA + corpus.docs[doc], msgspec.msgpack.encode(Metadata(given, predicted))
+
+
+def _fill(corpus: Corpus, field: Field) -> tuple[Array, Filling] | None:
+    """Each document's guessed value or None, if there are gaps and enough examples."""
+    known, firsts = field.firsts()
+    has_text = np.concatenate([np.diff(block.indptr) > 0 for _, block in corpus.content])
+    gaps = np.flatnonzero(has_text & (np.diff(field.lists.indptr) == 0))
+    common = [value for value, _ in Counter(firsts.data).most_common(MOST_LABELS)]
+    examples = np.flatnonzero(np.isin(firsts, common))[:MOST_EXAMPLES]
+    docs, labels = known[examples], np.array([field.values[value] for value in firsts[examples]])
     held = np.arange(len(docs)) % HELD_OUT == 0
     if not len(gaps) or len(docs) < LEAST_EXAMPLES or len(set(labels[~held])) < 2:
         return None
     from sklearn.svm import LinearSVC  # Slow to import, and most sites have no gaps to fill.
 
     # Content vectors hold categories as terms, which would give the answer away.
-    is_word = np.array(["=" not in term for term in corpus.terms])
-    text = refill(corpus.content, corpus.content.data * is_word[corpus.content.indices])
-    text = text[:, np.unique(text[docs].indices)]
-    text.indices, text.indptr = text.indices.astype(np.int32), text.indptr.astype(np.int32)
+    words = [term for term in np.unique(corpus.content[docs].indices) if "=" not in corpus.terms[term]]
+    if not words:
+        return None
 
-    def guess(examples: Array, targets: Array) -> Array:
-        guesses: Array = LinearSVC(random_state=0).fit(text[docs[examples]], labels[examples]).predict(text[targets])
-        return guesses
+    def text(rows: Array) -> Matrix:
+        matrix = corpus.content[rows][:, words]
+        matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+        return matrix
 
     def accuracy(guesses: Any) -> float:
-        return float(np.mean([g in map(str, known[doc]) for g, doc in zip(guesses, docs[held], strict=True)]))
+        given = ([field.values[value] for value in field.lists[[doc]].indices] for doc in docs[held])
+        return float(np.mean([guess in own for guess, own in zip(guesses, given, strict=True)]))
 
-    svm, majority = accuracy(guess(~held, docs[held])), accuracy([next(iter(common))] * held.sum())
-    guesses = dict(zip(gaps.tolist(), guess(held | ~held, gaps).tolist(), strict=True)) if svm > majority else {}
-    return guesses, Filling(svm, majority, len(guesses))
+    svm, guesses = LinearSVC(random_state=0), np.full(len(corpus.docs), None)
+    ours = accuracy(svm.fit(text(docs[~held]), labels[~held]).predict(text(docs[held])))
+    majority = accuracy([field.values[common[0]]] * held.sum())
+    if ours > majority:
+        svm.fit(text(docs), labels)
+        for rows in even_spans(len(gaps)):
+            guesses[gaps[rows]] = [sys.intern(guess) for guess in svm.predict(text(gaps[rows])).tolist()]
+    return guesses, Filling(ours, majority, len(gaps) * (ours > majority))

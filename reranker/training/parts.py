@@ -1,75 +1,95 @@
-"""A log that is too long to hold as objects: kept packed, and unpacked a part at a time."""
+"""The journal's reports, still undecoded, in parts that can each be read on their own."""
 
-import heapq
-from array import array
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import groupby, pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from reranker.core.events import Event, Feedback, Search, Visit
-from reranker.core.history import LOOKED_AT, History
+from reranker.core.batches import batched
+from reranker.core.events import Feedback, Search, StoredReport
+from reranker.core.history import History
+from reranker.training.jobs import Jobs, Kept
 from reranker.training.sparse import Array, sum_by
+from reranker.training.tables import Table
 
-PART_EVENTS = 20_000
-WHOLE_SEARCHES = 50_000  # The blend is fitted on recent searches, so only they need all their hits.
+PART_EVENTS, CHUNK_EVENTS = 20_000, 50_000
 
-_pack = msgspec.msgpack.Encoder().encode_into
-_unpack = msgspec.msgpack.Decoder(Feedback).decode
-
-
-class Parts:
-    """Reports that could merge or join are in the same part, so the parts' histories add up to that of the whole."""
-
-    def __init__(self, events: Iterable[Feedback]) -> None:
-        self._packed, ends, links = bytearray(), array("q", [0]), array("q")
-        for event in events:
-            _pack(event, self._packed, -1)
-            ends.append(len(self._packed))
-            links.extend(_links(event))
-        self._ends = np.array(ends)
-        self._parts = _linked(np.frombuffer(links, np.int64))
-
-    def __iter__(self) -> Iterator[History]:
-        packed = memoryview(self._packed)
-        for part in self._parts:
-            spans = zip(self._ends[part].tolist(), self._ends[part + 1].tolist(), strict=True)
-            yield History.of(_unpack(packed[start:end]) for start, end in spans)
+Part = Callable[[], History]  # Decodes some reports, in any process.
 
 
-def trimmed(events: Iterable[Event]) -> Iterator[Feedback]:
-    """Searches and visits, with all but the latest searches cut down, in place, to what was seen."""
-    latest: list[tuple[Any, Any, int, Search]] = []
-    from_browsers = False  # A browser's visit is checked against its search's hits, so then the first of those stay.
-    for place, event in enumerate(events):
-        if isinstance(event, Visit):
-            from_browsers |= event.self_reported
-            yield event
-        elif isinstance(event, Search):
-            heapq.heappush(latest, (event.time, event.id, place, event))
-            if len(latest) > 4 * WHOLE_SEARCHES // 3:  # A search may have more than one report.
-                old = heapq.heappop(latest)[-1]
-                old.shown = old.shown[:LOOKED_AT]
-                promoted = [hit for hit in old.hits[LOOKED_AT:] if hit in old.shown] if from_browsers else []
-                old.hits = old.hits[:LOOKED_AT] + promoted if from_browsers or not old.shown else []
-                old.scores, old.teams = [], []
-                yield old
-    yield from (search for *_, search in latest)
+def parts_of(reports: Iterable[StoredReport], decode: Callable[[bytes], Any], jobs: Jobs) -> Iterator[Part]:
+    """Read all the reports now, and give them back in parts.
+
+    Reports that could merge or join are in the same part, so the parts' histories add up to that of the whole. Only
+    searches that no visit can have come from are left out.
+    """
+    chunks, links = [], []
+    for chunk in batched(reports, CHUNK_EVENTS):
+        # Without a person, a visit still merges with the other reports of its id.
+        person = np.array([hash(who or (decode(body).id if visit else key)) for key, who, visit, body in chunk])
+        order = np.argsort(person)  # So that a part's reports lie close together.
+        searches, _, visits, bodies = zip(*map(chunk.__getitem__, order.tolist()), strict=True)
+        chunks.append(jobs.keep((np.frombuffer(b"".join(bodies), np.uint8), np.cumsum([0, *map(len, bodies)]))))
+        search, is_visit = np.array(list(map(hash, searches))), np.array(visits, bool)
+        links.append(_Links().add(jobs, person=person[order], search=search, is_visit=is_visit))
+    parts = [jobs.keep(part) for part in _linked(_Links.joined(links, jobs))] if links else []
+    return (partial(_history, *_gathered(chunks, part()), decode) for part in parts)
 
 
-def _links(event: Feedback) -> tuple[int, int]:
-    """The search and the person that a report is tied to. Where it names neither, its own id stands in."""
-    own = hash((type(event), event.id))
-    search = hash((Search, event.search)) if isinstance(event, Visit) and event.search else own
-    return search, hash(event.user) if event.user else own
+class _Links(Table):
+    """What each report is tied to, as hashes."""
+
+    person: Array
+    search: Array
+    is_visit: Array
 
 
-def _linked(links: Array) -> list[Array]:
-    """The places of the reports in each part, given their pairs of links."""
-    distinct, ends = np.unique(links, return_inverse=True)
-    _, component = connected_components(sum_by(ends[::2], ends[1::2], 1, (len(distinct),) * 2), directed=False)
-    order = np.argsort(group := component[ends[::2]], kind="stable")
+def _linked(links: _Links) -> list[Array]:
+    """The places of the reports in each part."""
+    person, search, is_visit = _numbered(links.person), _numbered(links.search), links.is_visit
+    # A visit whose search is unknown may have come from any of its person's searches.
+    unsure = person[is_visit & ~np.isin(search, search[~is_visit], kind="table")]
+    needed = np.flatnonzero(np.isin(search, search[is_visit | np.isin(person, unsure, kind="table")], kind="table"))
+    person, search = person[needed], search[needed] + person.max() + 1
+    _, component = connected_components(sum_by(person, search, 1, (search.max(initial=0) + 1,) * 2), directed=False)
+    order = np.argsort(group := component[person], kind="stable")
     group = group[order]
-    return np.split(order, np.unique(np.searchsorted(group, group[PART_EVENTS::PART_EVENTS])))
+    cuts = np.unique(np.searchsorted(group, group[PART_EVENTS::PART_EVENTS]))
+    return [np.sort(needed[part]) for part in np.split(order, cuts[cuts > 0])]
+
+
+def _numbered(hashes: Array) -> Array:
+    """As the inverse that `np.unique` gives, in half the memory."""
+    order, numbers = np.argsort(hashes), np.zeros(len(hashes), np.int32)
+    hashes = hashes[order]
+    numbers[order[1:]] = np.cumsum(hashes[1:] != hashes[:-1], dtype=np.int32)
+    return numbers
+
+
+def _gathered(chunks: list[Kept[tuple[Array, Array]]], reports: Array) -> tuple[Array, list[int]]:
+    """The bodies of some reports end to end, and where each one ends."""
+    bodies, ends = bytearray(), [0]
+    for chunk, own in groupby(reports.tolist(), lambda report: report // CHUNK_EVENTS):
+        data, offsets = (each.data for each in chunks[chunk]())
+        for report in own:
+            bodies += data[offsets[report % CHUNK_EVENTS] : offsets[report % CHUNK_EVENTS + 1]]
+            ends.append(len(bodies))
+    return np.frombuffer(bodies, np.uint8), ends
+
+
+def _history(bodies: Array, ends: list[int], decode: Callable[[bytes], Feedback]) -> History:
+    view = bodies.data
+    events = (decode(bytes(view[start:end])) for start, end in pairwise(ends))
+    return History.of(map(_sharing_ids, events) if len(ends) > 2 * PART_EVENTS else events)
+
+
+def _sharing_ids(event: Feedback) -> Feedback:
+    """A part grows large only through one busy person, whose searches list the same documents over and over."""
+    if isinstance(event, Search):
+        for listed in event.hits, event.shown:
+            listed[:] = [sys.intern(entry) if isinstance(entry, str) else entry for entry in listed]
+    return event

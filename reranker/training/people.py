@@ -1,32 +1,38 @@
 """The records of users, groups and tasks. `ranking.records` says what each part holds."""
 
-from functools import cached_property
+from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse import diags_array
 
-from reranker.ranking.records import GROUP, TASK, USER, Group, Task, User, find_key
+from reranker.ranking.recent import KEPT_VISITS, TrainedVisits
+from reranker.ranking.records import GROUP, TASK, TRAINED_VISITS, USER, Group, Task, User, find_key
 from reranker.ranking.signals.user import COVISIT_RECENCY, TASTE_RECENCY
 from reranker.ranking.tasks import NO_TASK
-from reranker.training.dataset import Dataset
-from reranker.training.fields import Choices
-from reranker.training.log import ANONYMOUS, numbering
-from reranker.training.packing import Packed, dense_part
-from reranker.training.readings import Readings
+from reranker.training.dataset import Dataset, WeighedVisits
+from reranker.training.fields import affinities, choices
+from reranker.training.jobs import Jobs
+from reranker.training.log import ANONYMOUS
+from reranker.training.packing import Records, dense_part, packed
+from reranker.training.readings import Readings, own_readings
 from reranker.training.sparse import (
+    ANY_WIDTH,
     Array,
     Matrix,
+    Numbering,
     aligned,
-    from_lists,
     refill,
     shares,
     sum_by,
+    to_unit,
     top_k,
-    top_k_of_product,
     unit_rows,
+    widened,
 )
-from reranker.training.taste import Taste, to_unit
+from reranker.training.tables import Blocks
+from reranker.training.taste import Taste
 from reranker.training.weights import LEAST_PEOPLE
 
 # How many entries a part keeps. A request only looks its hits up in the long ones.
@@ -38,107 +44,142 @@ MOST_VOTES = 30  # What one person's visits can add up to in an affinity that is
 class People:
     """What each person, each group and those on each task tend to read."""
 
-    def __init__(
-        self, dataset: Dataset, readings: Readings, taste: Taste, looks: Matrix, appeal: Array, fading: Array
-    ) -> None:
+    def __init__(self, dataset: Dataset, readings: Readings, taste: Taste, appeal: Array) -> None:
         self._dataset, self._visits, self._corpus = dataset, dataset.visits, dataset.corpus
-        self._readings, self._taste, self._fading = readings, taste, fading
-        self._shape = len(dataset.corpus.people), len(dataset.corpus.docs)
-        self._useful = dataset.usefulness * fading / max(dataset.mean_relevance, 0.1)
-        self._looks, self._appeal = looks, appeal
+        self._readings, self._taste, self._appeal = readings, taste, appeal
+        self._shape, jobs = (len(dataset.log.users), len(dataset.corpus.docs)), dataset.jobs
+        self._tastes = jobs.keep(taste.vectors.combined(_leanings(readings, TASTE_RECENCY, self._shape)))
+        self._covisits = jobs.keep(taste.covisits.combined(_leanings(readings, COVISIT_RECENCY, self._shape)))
+        votes, person = self._visits.votes, self._visits.person
+        useful = votes * self._visits.usefulness * self._visits.faded / max(dataset.mean_relevance, 0.1)
+        self._shared = jobs.keep(useful * np.minimum(1, MOST_VOTES / np.bincount(person, votes)[person]))
+        # Choices are judged against everyone's, so that an affinity is what sets its owner apart.
+        self._usual = self._facet_shares(np.bincount(self._visits.doc, useful, self._shape[1]))
 
-    def users(self, profiles: Matrix) -> Packed:
-        dataset, visits, readings, users = self._dataset, self._visits, self._readings, self._shape[0]
-        weight = dataset.own_votes * self._fading
-        useful = weight * dataset.usefulness * (readings.leaning > 0)[readings.of_visit]
-        docs, rated = sum_by(visits.user, visits.doc, useful, self._shape), readings.rated
-        ratings = sum_by(readings.user[rated], readings.doc[rated], readings.leaning[rated], self._shape)
-        finds = sum_by(visits.user, find_key(visits.doc.astype(np.int64), dataset.query), useful, (users, 2**31))
-        tasks = sum_by(visits.user, visits.task, weight, (users, len(dataset.log.tasks)))
-        latest = self._leanings(COVISIT_RECENCY)
-        content = top_k_of_product(top_k(self._leanings(TASTE_RECENCY), SHORT), self._corpus.content, SHORT)
-        parts = {
-            User.PROFILE: top_k(profiles, SHORT),
-            User.DOCS: top_k(docs, LONG),
-            User.RATINGS: top_k(ratings, LONG),
-            User.FINDS: top_k(finds, LONG),
-            User.SKIPPED: self._skipped(weight),
-            User.CONTENT: unit_rows(content, slack=0.25),
-            User.FIELDS: self._choices.affinities(self._of(visits.user, users, dataset.own_votes), OWN_PRIOR),
-            User.TASKS: top_k(shares(tasks, slack=2), TASKS),
-            User.NEIGHBOURS: top_k_of_product(top_k(latest, SHORT), self._taste.neighbours, SHORT),
-            User.TASTE: dense_part(self._tastes),
-            User.COVISITS: dense_part(latest @ self._taste.covisits),
-        }
-        return Packed(USER, self._corpus.people, parts)
+    def users(self, users: Array, profiles: Matrix) -> Records:
+        tasks = ((self._task(*share, profiles),) for share in self._visits.by("person", users, base_cost=4))
+        for records in self._dataset.jobs.map(_Users.records, tasks):
+            yield from records.items()
 
-    def groups(self) -> Packed:
+    def groups(self) -> Records:
         """A group says nothing until it has three people, and names no document that fewer of them have read."""
         visits, readings, (users, docs) = self._visits, self._readings, self._shape
-        names, memberships = numbering(), self._dataset.log.memberships
-        numbers = [names[group] for groups in memberships for group in groups]
-        groups = from_lists(map(len, memberships), numbers, len(names)).T.tocsr()
-        membership = np.where(self._dataset.trusted & (visits.user != ANONYMOUS), visits.groups, -1)
-
-        def sums(rows: Array, columns: Array, amounts: ArrayLike, width: int) -> Matrix:
-            return groups @ sum_by(rows, columns, amounts, (len(memberships), width))
-
-        members = refill(sums(membership, visits.user, 1, users), 1)
+        names, memberships = Numbering(), self._dataset.log.memberships
+        groups = widened(names.lists(memberships), len(names)).T.tocsr()
+        if not names:
+            return
+        membership = np.where(visits.trusted & (visits.user != ANONYMOUS), visits.groups, -1)
+        members = refill(groups @ sum_by(membership, visits.user, 1, (len(memberships), users)), 1)
         large = diags_array(members.sum(axis=1) >= LEAST_PEOPLE, dtype=np.float32, format="csr")
         groups, members = large @ groups, large @ members
-        useful = sums(membership[readings.visit], readings.doc, readings.vote * self._fading[readings.visit], docs)
-        readers = aligned(useful, sums(membership[readings.visit], readings.doc, readings.vote > 0, docs))
-        votes = groups @ self._of(membership, len(memberships), self._shared)
+        chosen, expected = self._choices(membership, len(memberships), self._appeal, self._usual)
+        amounts = readings.vote * visits.faded[readings.visit], readings.vote > 0
+        kind, shape = membership[readings.visit], (len(memberships), docs)
+        useful, readers = (groups @ sum_by(kind, readings.doc, each, shape) for each in amounts)
         parts = {
-            Group.DOCS: top_k(refill(useful, useful.data * (readers.data >= LEAST_PEOPLE)), LONG),
-            Group.FIELDS: self._choices.affinities(votes, SHARED_PRIOR),
-            Group.TASTE: dense_part(to_unit(shares(members) @ to_unit(self._tastes.copy(), slack=0.25), slack=0.1)),
+            Group.DOCS: top_k(refill(useful, useful.data * (aligned(useful, readers).data >= LEAST_PEOPLE)), LONG),
+            Group.FIELDS: affinities(groups @ chosen, groups @ expected, SHARED_PRIOR),
+            Group.TASTE: dense_part(to_unit(shares(members) @ to_unit(self._tastes().copy(), slack=0.25), slack=0.1)),
         }
-        return Packed(GROUP, list(names), parts)
+        yield from packed([GROUP + name for name in names], np.arange(len(names)), parts).items()
 
-    def tasks(self) -> Packed:
+    def tasks(self) -> Records:
         task, names = self._visits.task, self._dataset.log.tasks
         task = np.where(self._dataset.shared_tasks[task] & (task != NO_TASK), task, -1)
-        affinities = self._choices.affinities(self._of(task, len(names), self._shared), SHARED_PRIOR)
-        return Packed(TASK, names, {Task.FIELDS: affinities})
+        fields = affinities(*self._choices(task, len(names), self._appeal, self._usual), SHARED_PRIOR)
+        yield from packed([TASK + name for name in names], np.arange(len(names)), {Task.FIELDS: fields}).items()
 
     def everyones_affinity(self) -> Array:
         """For each document's facets, against what the engine offered."""
-        facets, visits, even = self._corpus.facets, self._visits, np.ones(self._shape[1], np.float32)
-        choices = Choices(facets, visits.doc, visits.search, self._looks, even, even)
-        everyone = self._of(np.zeros(len(visits), int), 1, self._shared)
-        affinity: Array = facets @ choices.affinities(everyone, SHARED_PRIOR).toarray()[0]
+        even, everyone = np.ones(self._shape[1], np.float32), np.zeros(len(self._visits), np.int8)
+        counts = self._choices(everyone, 1, even, self._facet_shares(even))
+        affinity: Array = self._corpus.facets @ affinities(*counts, SHARED_PRIOR).toarray()[0]
         return affinity
 
-    @cached_property
-    def _tastes(self) -> Array:
-        tastes: Array = self._leanings(TASTE_RECENCY) @ self._taste.vectors
-        return tastes
+    def _facet_shares(self, popularity: Array) -> Array:
+        usual: Array = popularity @ self._corpus.facets / max(popularity.sum(), 1e-9)
+        return usual
 
-    @cached_property
-    def _shared(self) -> Array:
-        votes, person = self._dataset.votes, self._visits.person
-        shared: Array = votes * np.minimum(1, MOST_VOTES / np.bincount(person, votes)[person])
-        return shared
+    def _choices(self, owner: Array, owners: int, appeal: Array, usual: Array) -> tuple[Matrix, Matrix]:
+        looks, facets = self._dataset.looks, self._corpus.facets
+        return choices(self._visits, owner, owners, self._shared(), looks, facets, appeal, usual)
 
-    @cached_property
-    def _choices(self) -> Choices:
-        """Against what everyone would have chosen, so that an affinity is what sets its owner apart."""
-        visits, looks = self._visits, self._looks
-        popularity = np.bincount(visits.doc, self._dataset.votes * self._useful, self._shape[1])
-        return Choices(self._corpus.facets, visits.doc, visits.search, looks, self._appeal, popularity)
+    def _task(self, users: Array, visits: WeighedVisits, profiles: Matrix) -> "_Users":
+        docs, (searches, search) = np.unique(visits.doc), np.unique(visits.search, return_inverse=True)
+        visits.columns |= {"user": np.searchsorted(users, visits.user), "search": search}
+        return _Users(
+            names=[self._dataset.log.users[user] for user in users.data],
+            numbers=users,
+            visits=visits,
+            mean_relevance=self._dataset.mean_relevance,
+            looks=self._dataset.looks[searches],
+            observed=self._dataset.log.observed[searches],
+            docs=docs,
+            content=self._corpus.content[docs],
+            neighbours=self._taste.neighbours[docs],
+            facets=(self._corpus.facets, self._appeal, self._usual),
+            parts={
+                User.PROFILE: top_k(profiles[users], SHORT),
+                User.TASTE: dense_part(self._tastes()[users]),
+                User.COVISITS: dense_part(self._covisits()[users]),
+            },
+        )
 
-    def _skipped(self, weight: Array) -> Matrix:
-        visits, observed = self._visits, self._dataset.log.observed
-        amounts = (observed / np.maximum(self._looks.sum(axis=1), 1))[visits.search] * weight
-        searches = sum_by(visits.user, visits.search, amounts, (self._shape[0], len(observed)))
-        return top_k_of_product(searches, self._looks, SKIPPED)
 
-    def _leanings(self, recency: float) -> Matrix:
-        """User by document, with the latest counting most."""
-        readings = self._readings
-        return sum_by(readings.user, readings.doc, readings.leaning / (1 + readings.since) ** recency, self._shape)
+@dataclass(frozen=True)
+class _Users:
+    """One task's users, with all their visits. In those, users and searches are numbered from 0."""
 
-    def _of(self, owner: Array, owners: int, votes: Array) -> Matrix:
-        """Owner by visit: its useful votes."""
-        return sum_by(owner, np.arange(len(owner)), votes * self._useful, (owners, len(owner)))
+    names: list[str]
+    numbers: Array
+    visits: WeighedVisits
+    mean_relevance: float
+    looks: Matrix  # By search, as is `observed`.
+    observed: Array
+    docs: Array  # Those that they read, for which `content` and `neighbours` have rows.
+    content: Matrix
+    neighbours: Matrix
+    facets: tuple[Matrix, Array, Array]  # The last arguments of `choices`.
+    parts: dict[User, Any]  # Those that are ready.
+
+    def records(self) -> dict[str, bytes]:
+        visits = self.visits
+        readings, of_visit = own_readings(visits, self.mean_relevance)
+        shape, rated = (len(self.names), self.looks.shape[1]), readings[readings.rated]
+        weight = visits.own_votes * visits.faded
+
+        def sums(columns: Array, amounts: Array, width: int = ANY_WIDTH) -> Matrix:
+            return sum_by(visits.user, columns, amounts, (shape[0], width))
+
+        def of_latest(recency: float, rows: Matrix) -> Matrix:
+            return top_k(top_k(_leanings(readings, recency, shape), SHORT)[:, self.docs] @ rows, SHORT)
+
+        useful = weight * visits.usefulness * (readings.leaning > 0)[of_visit]
+        per_look = (self.observed / np.maximum(self.looks.sum(axis=1), 1))[visits.search] * weight
+        chosen = weight * visits.usefulness / max(self.mean_relevance, 0.1)
+        counts = choices(visits, visits.user, shape[0], chosen, Blocks(Jobs(), [self.looks]), *self.facets)
+        parts = self.parts | {
+            User.DOCS: top_k(sums(visits.doc, useful), LONG),
+            User.RATINGS: top_k(sum_by(rated.user, rated.doc, rated.leaning, shape), LONG),
+            User.FINDS: top_k(sums(find_key(visits.doc.astype(np.int64), visits.query), useful, 2**31), LONG),
+            User.SKIPPED: top_k(sums(visits.search, per_look, len(self.observed)) @ self.looks, SKIPPED),
+            User.CONTENT: unit_rows(of_latest(TASTE_RECENCY, self.content), slack=0.25),
+            User.FIELDS: affinities(*counts, OWN_PRIOR),
+            User.TASKS: top_k(shares(sums(visits.task, weight), slack=2), TASKS),
+            User.NEIGHBOURS: of_latest(COVISIT_RECENCY, self.neighbours),
+        }
+        return packed([USER + name for name in self.names], self.numbers, parts) | dict(self._trained_visits())
+
+    def _trained_visits(self) -> Records:
+        """For each user, the latest visits that this generation has learned from."""
+        order, marks, times = np.argsort(self.visits.user, kind="stable"), self.visits.mark, self.visits.time
+        ends = np.cumsum(np.bincount(self.visits.user, minlength=len(self.names)))
+        for name, own in zip(self.names, np.split(order, ends), strict=False):
+            # Those at the very time of the cut may lie on either side of it.
+            cut = [float(np.nextafter(times[own[-KEPT_VISITS - 1]], np.inf))] if len(own) > KEPT_VISITS else []
+            yield TRAINED_VISITS + name, msgspec.msgpack.encode(TrainedVisits(marks[own[-KEPT_VISITS:]].tolist(), *cut))
+
+
+def _leanings(readings: Readings, recency: float, shape: tuple[int, int]) -> Matrix:
+    """User by document, with the latest counting most."""
+    return sum_by(readings.user, readings.doc, readings.leaning / (1 + readings.since) ** recency, shape)

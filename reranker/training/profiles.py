@@ -6,7 +6,18 @@ import numpy as np
 
 from reranker.fuzzy.engine import Controller
 from reranker.training.dataset import Dataset
-from reranker.training.sparse import Array, Matrix, aligned, group_numbers, over_row_maximum, refill, sum_by
+from reranker.training.sparse import (
+    Array,
+    Matrix,
+    aligned,
+    first_places,
+    group_numbers,
+    over_row_maximum,
+    refill,
+    sum_by,
+    widened,
+)
+from reranker.training.tables import in_blocks
 
 
 @dataclass(frozen=True)
@@ -23,27 +34,28 @@ class Profiles:
 def learn_profiles(dataset: Dataset, controller: Controller) -> Profiles:
     """Weigh terms by the queries that led to a visit, the thesis's Q. One person's query counts once."""
     visits, corpus = dataset.visits, dataset.corpus
-    asking = group_numbers(visits.person, dataset.query)
-    _, first = np.unique(asking, return_index=True)
-    counts = corpus.queries[dataset.query[first]]
-    holding = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log(max(1, len(first)) / np.maximum(holding, 1))
+    asking = group_numbers(visits.person, visits.query).astype(np.int32)
+    query = visits.query[first_places(asking)]
+    holding = np.bincount(query, minlength=corpus.queries.shape[0]) @ refill(corpus.queries, 1)
+    rarity = np.log(max(1, len(query)) / np.maximum(holding, 1))
 
     def profile(owner: Array, owners: int) -> Matrix:
-        share = refill(sum_by(owner, asking, 1, (owners, len(first))), 1)
-        return term_weights(share @ counts, share @ refill(counts, 1), rarity, controller)
+        askings = sum_by(owner, asking, 1, (owners, len(query)))
+        asked = widened(refill(askings, 1, query[askings.indices]), corpus.queries.shape[0])
+        return in_blocks(term_weights, asked, corpus.queries, rarity, controller, jobs=dataset.jobs)
 
     return Profiles(
         profile(visits.task, len(dataset.log.tasks)),
         profile(visits.user, len(corpus.people)),
-        profile(np.where(dataset.trusted, visits.doc, -1), len(corpus.docs)),
-        np.log((len(first) + 2) / (holding + 1)),
-        float(np.log(len(first) + 2)),
+        profile(np.where(visits.trusted, visits.doc, -1), len(corpus.docs)),
+        np.log((len(query) + 2) / (holding + 1)),
+        float(np.log(len(query) + 2)),
     )
 
 
-def term_weights(occurrences: Matrix, queries: Matrix, rarity: Array, controller: Controller) -> Matrix:
+def term_weights(asked: Matrix, terms: Matrix, rarity: Array, controller: Controller) -> Matrix:
     """Controller A on NDTF, NDF and NIDF: TF/DF, DF and log(|Q|/n), each over its maximum in the owner's queries."""
+    occurrences, queries = asked @ terms, (asked @ refill(terms, 1)).sorted_indices()
     repetition = refill(queries, aligned(queries, occurrences).data / queries.data)
     inputs = repetition, queries, refill(queries, rarity[queries.indices])
     return refill(queries, controller(np.column_stack([over_row_maximum(each) for each in inputs])))

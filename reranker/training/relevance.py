@@ -5,9 +5,11 @@ from scipy.special import stdtr
 
 from reranker.core.events import VISIT_SIGNALS
 from reranker.ranking.relevance import RelevanceModel
+from reranker.training.jobs import Jobs
 from reranker.training.log import Visits
 from reranker.training.report import RelevanceReport
 from reranker.training.sparse import Array
+from reranker.training.tables import Blocks
 from reranker.training.weights import capped
 
 MIN_RATINGS = 30
@@ -18,16 +20,16 @@ PLOTTED = 500
 PRIOR = RelevanceModel()
 
 
-def learn_relevance(visits: Visits, weights: Array) -> tuple[RelevanceModel, Array, RelevanceReport]:
+def learn_relevance(visits: Visits, levels: Blocks, weights: Array) -> tuple[RelevanceModel, Array, RelevanceReport]:
     """The model, each visit's relevance (its rating where it has one), and how well the model does."""
-    rated = np.flatnonzero(~np.isnan(visits.rating))
+    rated, people = np.flatnonzero(~np.isnan(visits.rating)), visits.user.max(initial=0) + 2
     if capped(visits.source[rated], np.ones(len(rated)), PRIOR_VISITS).sum() < MIN_RATINGS:
-        model, predicted, report = PRIOR, PRIOR.predict(visits.levels), RelevanceReport(len(rated))
+        model, offsets, report = PRIOR, np.zeros(people), RelevanceReport(len(rated))
     else:
-        sample, weights = visits[rated], weights[rated]
+        sample, weights = visits.select("user", "source", "rating")[rated], weights[rated]
+        sample.add(Jobs(), levels=levels[rated])
         model, kept = _regress(sample, weights)
-        predicted = _predict(model, sample, weights, visits)
-        held_out = _held_out_predictions(sample, weights)
+        offsets, held_out = _offsets(model, sample, weights, people), _held_out_predictions(sample, weights, people)
         report = RelevanceReport(
             len(rated),
             _r_squared(sample.rating, held_out, weights),
@@ -35,6 +37,7 @@ def learn_relevance(visits: Visits, weights: Array) -> tuple[RelevanceModel, Arr
             {VISIT_SIGNALS[signal]: 9 * model.effects[signal] for signal in kept},
             (1 + 9 * np.column_stack([held_out, sample.rating])[-PLOTTED:]).round(1).tolist(),
         )
+    predicted = np.clip(np.concatenate([model.predict(block) for _, block in levels]) + offsets[visits.user], 0, 1)
     return model, np.where(np.isnan(visits.rating), predicted, visits.rating), report
 
 
@@ -66,22 +69,19 @@ def _p_value(x: Array, y: Array, weights: Array) -> float:
     return float(2 * stdtr(freedom, -abs(xy) * np.sqrt(freedom / max(xx * yy - xy**2, 1e-18))))
 
 
-def _predict(model: RelevanceModel, rated: Visits, weights: Array, visits: Visits) -> Array:
-    """With each person's offset from the model, shrunk towards none."""
-    people = max(rated.user.max(), visits.user.max()) + 2
+def _offsets(model: RelevanceModel, rated: Visits, weights: Array, people: int) -> Array:
+    """Each user's offset from the model, shrunk towards none. The last is 0, as the anonymous are not one person."""
     errors = np.bincount(rated.user + 1, weights * (rated.rating - model.predict(rated.levels)), people)
-    offsets = errors / (np.bincount(rated.user + 1, weights, people) + PRIOR_VISITS)
-    offsets[0] = 0  # The anonymous are not one person.
-    predicted: Array = np.clip(model.predict(visits.levels) + offsets[visits.user + 1], 0, 1)
-    return predicted
+    return np.append((errors / (np.bincount(rated.user + 1, weights, people) + PRIOR_VISITS))[1:], 0)
 
 
-def _held_out_predictions(rated: Visits, weights: Array) -> Array:
+def _held_out_predictions(rated: Visits, weights: Array, people: int) -> Array:
     predicted = np.empty(len(rated))
     for fold in range(FOLDS):
         held = np.arange(len(rated)) % FOLDS == fold
-        known = rated[~held]
-        predicted[held] = _predict(_regress(known, weights[~held])[0], known, weights[~held], rated[held])
+        model, _ = _regress(known := rated[~held], weights[~held])
+        offsets = _offsets(model, known, weights[~held], people)
+        predicted[held] = np.clip(model.predict(rated.levels[held]) + offsets[rated.user[held]], 0, 1)
     return predicted
 
 

@@ -7,6 +7,8 @@ import msgspec
 from reranker.fuzzy.rules import LearnedRules
 from reranker.ranking.metrics import Lift
 
+THIN = 10  # Fewer held-out searches than this can show nothing.
+
 
 class RelevanceReport(msgspec.Struct, frozen=True):
     ratings: int

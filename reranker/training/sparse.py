@@ -1,18 +1,47 @@
 """The few operations on sparse matrices that training is written in."""
 
-from collections.abc import Callable, Iterable, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from reranker.core.compiled import kernel
 
 Matrix = Any  # A scipy CSR array; scipy ships no types.
 Array = NDArray[Any]
 
-BLOCK_ROWS = 10_000
+ANY_WIDTH = 2**31 - 1  # Of a matrix whose columns are still being numbered.
+
+
+class Numbering(defaultdict[Any, int]):
+    """Gives each new name the next number. None is nobody's name, and has -1."""
+
+    def __init__(self, first: Iterable[Any] = ()) -> None:
+        super().__init__(None, zip(first, count()))
+        self.default_factory = count(len(self)).__next__
+
+    def numbers(self, names: list[Any]) -> Array:
+        self[None] = -1
+        numbers = np.fromiter(map(self.__getitem__, names), np.int32, len(names))
+        del self[None]
+        return numbers
+
+    def lists(self, lists: Iterable[Iterable[Any]]) -> Matrix:
+        """A row for each list of names, with an entry of 1 for each name: in order, and repeats included."""
+        numbers, ends = array("i"), array("i", [0])
+        for names in lists:
+            numbers.extend(map(self.__getitem__, names))
+            ends.append(len(numbers))
+        return csr_array((np.ones(len(numbers), np.float32), numbers, ends), (len(ends) - 1, ANY_WIDTH))
+
+    def adopted(self, names: list[Any], matrix: Matrix) -> Matrix:
+        """A matrix whose columns another process has numbered as in `names`, with our numbers."""
+        return csr_array((matrix.data, self.numbers(names)[matrix.indices], matrix.indptr), matrix.shape)
 
 
 def sum_by(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, int]) -> Matrix:
@@ -22,19 +51,16 @@ def sum_by(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, in
     return csr_array((amounts[known], (rows[known].astype(np.int32), columns[known].astype(np.int32))), shape)
 
 
-def from_lists(lengths: Iterable[int], columns: ArrayLike, width: int) -> Matrix:
-    """Count, for consecutive runs of columns, how often each column occurs."""
-    offsets = np.concatenate(([0], np.cumsum(np.fromiter(lengths, np.int64)))).astype(np.int32)
-    matrix = csr_array(
-        (np.ones(offsets[-1], np.float32), np.array(columns, np.int32), offsets), (len(offsets) - 1, width)
-    )
-    matrix.sum_duplicates()
-    return matrix
+def counted(lists: Matrix) -> Matrix:
+    """Add up each row's repeated entries, in place."""
+    lists.sum_duplicates()
+    return lists
 
 
 def arrays(matrix: Matrix) -> tuple[Array, Array, Array]:
     """For a kernel. scipy picks its index types by the data, and each new mix of types would be compiled afresh."""
-    return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int32), matrix.data
+    offsets, columns = np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int32)
+    return offsets, columns, np.asarray(matrix.data, np.float32)
 
 
 def row_of_entries(matrix: Matrix) -> Array:
@@ -62,7 +88,7 @@ def aligned(pattern: Matrix, matrix: Matrix) -> Matrix:
 
 def top_k(matrix: Matrix, count: int) -> Matrix:
     """At most so many entries of each row: those furthest from 0."""
-    matrix = matrix.tocsr(copy=True)
+    matrix = matrix.tocsr().astype(np.float32)
     matrix.sort_indices()
     _zero_the_rest(np.asarray(matrix.indptr, np.int64), matrix.data, count)
     matrix.eliminate_zeros()
@@ -86,48 +112,80 @@ def unit_rows(matrix: Matrix, slack: float = 1e-12) -> Matrix:
     return refill(matrix, matrix.data / (row_lengths(matrix)[row_of_entries(matrix)] + slack))
 
 
+def to_unit(vectors: Array, slack: float = 1e-6) -> Array:
+    """As `unit_rows` for a dense matrix, and in place."""
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None] + slack
+    return vectors
+
+
 def shares(matrix: Matrix, slack: float = 1e-30) -> Matrix:
     """Scale rows to sum to 1, or with more slack, to less where they have little weight."""
     return refill(matrix, matrix.data / (matrix.sum(axis=1)[row_of_entries(matrix)] + slack))
 
 
-def in_blocks(function: Callable[..., Sequence[Matrix]], *matrices: Matrix) -> list[Matrix]:
-    """What a function gives for the same rows of some matrices, a block at a time, so that its work fits in memory."""
-    starts = range(0, max(1, matrices[0].shape[0]), BLOCK_ROWS)
-    blocks = [function(*(matrix[first : first + BLOCK_ROWS] for matrix in matrices)) for first in starts]
-    return [vstack(results, "csr") for results in zip(*blocks, strict=True)]
-
-
-def top_k_of_product(left: Matrix, right: Matrix, count: int) -> Matrix:
-    return in_blocks(lambda rows: [top_k(rows @ right, count)], left)[0]
-
-
-def group_numbers(*columns: Array) -> Array:
+def group_numbers(first: Array, *others: Array) -> Array:
     """Number the distinct combinations of some integer columns, from 0 and in sorted order."""
-    numbers = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        _, numbers = np.unique(numbers * (int(column.max(initial=0)) + 2) + column + 1, return_inverse=True)
+    numbers = first.astype(np.int64)
+    for column in others:
+        _, numbers = np.unique(numbers * (int(column.max(initial=0)) + 2) + column, return_inverse=True)
     return numbers
+
+
+def first_places(numbers: Array) -> Array:
+    """Where each distinct number first occurs, from the lowest number up. None is negative."""
+    first = np.full(numbers.max(initial=-1) + 1, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    return first[first < len(numbers)]
+
+
+def only_rows(matrix: Matrix, rows: Array) -> Matrix:
+    """The matrix with its other rows emptied, to send to a task."""
+    rows = np.unique(rows[rows >= 0])
+    chosen, offsets = matrix[rows], np.zeros(matrix.shape[0] + 1, np.int32)
+    offsets[rows + 1] = np.diff(chosen.indptr)
+    return csr_array((chosen.data, chosen.indices, offsets.cumsum(dtype=np.int32)), matrix.shape)
 
 
 @kernel
 def _values_at(offsets: Array, indices: Array, data: Array, rows: Array, columns: Array) -> Array:
-    values = np.zeros(len(rows), data.dtype)
+    values = np.zeros(len(rows), np.float32)
     for place, row in enumerate(rows):
         if row >= 0:
-            first, last = offsets[row], offsets[row + 1]
-            at = first + np.searchsorted(indices[first:last], columns[place])
-            if at < last and indices[at] == columns[place]:
-                values[place] = data[at]
+            low, high = offsets[row], offsets[row + 1]
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if indices[middle] < columns[place] else (low, middle)
+            if low < offsets[row + 1] and indices[low] == columns[place]:
+                values[place] = data[low]
     return values
 
 
 @kernel
 def _zero_the_rest(offsets: Array, data: Array, count: int) -> None:
+    """Ties go to the earlier entries."""
+    heap = np.zeros(count, np.float32)  # The greatest sizes so far, with the least of them on top.
     for row in range(len(offsets) - 1):
         values = data[offsets[row] : offsets[row + 1]]
-        if len(values) > count:
-            values[np.argsort(-np.abs(values), kind="mergesort")[count:]] = 0
+        if len(values) <= count:
+            continue
+        heap.fill(-1)
+        for value in values:
+            if abs(value) > heap[0]:
+                at, child = 0, 1
+                while child < count:
+                    if child + 1 < count and heap[child + 1] < heap[child]:
+                        child += 1
+                    if heap[child] >= abs(value):
+                        break
+                    heap[at], at, child = heap[child], child, 2 * child + 1
+                heap[at] = abs(value)
+        ties = 0
+        for size in heap:
+            ties += size == heap[0]
+        for place, value in enumerate(values):
+            ties -= abs(value) == heap[0]
+            if abs(value) < heap[0] or (abs(value) == heap[0] and ties < 0):
+                values[place] = 0
 
 
 def run_together(pattern: Matrix, matrix: Matrix) -> Matrix:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reranker.training.log import Visits
-from reranker.training.sparse import Array, Matrix, group_numbers, row_of_entries
+from reranker.training.sparse import Array, Matrix, first_places, group_numbers, row_of_entries
 
 DAY = 86_400
 LATELY_DAYS = 45  # The half-life of what is in demand, and of who is active.
@@ -21,34 +21,40 @@ def trust(visits: Visits, searched: Array) -> Array:
     That is judged by the last search of each of the latest people to search, so that no one of them can sway it.
     `searched` marks the visits that came from a search.
     """
-    _, first = np.unique(visits.source[searched][::-1], return_index=True)
+    first = first_places(visits.source[searched][::-1])
     vouched = visits.vouched[searched][::-1][np.sort(first)[:LATEST_PEOPLE]]
     usual = 1 - vouched.sum() / max(1, len(vouched))
     return np.where(visits.vouched, 1.0, max(LEAST_TRUST, usual**2))
 
 
-def repeat_discount(visits: Visits, trust: Array) -> Array:
-    """A person's visits to a document share one vote, whatever the queries."""
-    return _shared(group_numbers(visits.person, visits.doc), trust)
+def repeat_discount(visits: Visits) -> tuple[Array, Array, Array]:
+    """A person's visits to a document share one vote, whatever the queries.
+
+    Returns each visit's share as others count it and as its own person does, and the latest rating of them, or NaN.
+    """
+    reading, rated = group_numbers(visits.person, visits.doc), np.flatnonzero(~np.isnan(visits.rating))
+    latest = np.full(len(reading), -1)
+    np.maximum.at(latest, reading[rated], rated)
+    rating = np.append(visits.rating, np.nan)[latest[reading]]
+    return _shared(reading, visits.trust), _shared(reading, np.ones(len(reading))), rating
 
 
-def query_discount(visits: Visits, trust: Array, query: Array, terms: Matrix) -> Array:
-    """As `repeat_discount`, for evidence that is kept by query. `terms` has a row for each value of `query`.
+def query_discount(visits: Visits, terms: Matrix) -> tuple[Array]:
+    """As `repeat_discount`, for evidence that is kept by query. `terms` has a row for each query.
 
     A document can meet unrelated needs, so there a person has up to three votes for it. Queries that have a term in
     common are rewordings, and share one.
     """
     reading = group_numbers(visits.person, visits.doc)
-    asking = group_numbers(reading, query)
-    _, first = np.unique(asking, return_index=True)
-    held = terms[query[first]]
+    asking = group_numbers(reading, visits.query)
+    first = first_places(asking)
+    held = terms[visits.query[first]]
     wording = row_of_entries(held)
     term = group_numbers(reading[first][wording], held.indices)
     wordings = np.ones(len(first))
     np.maximum.at(wordings, wording, np.bincount(term)[term])
     needs = np.bincount(reading[first], 1 / wordings)[reading]
-    discount: Array = _shared(asking, trust) / wordings[asking] * np.minimum(1, NEEDS_PER_PERSON / needs)
-    return discount
+    return (_shared(asking, visits.trust) / wordings[asking] * np.minimum(1, NEEDS_PER_PERSON / needs),)
 
 
 def _shared(group: Array, trust: Array) -> Array:
@@ -61,8 +67,8 @@ def _shared(group: Array, trust: Array) -> Array:
 
 def anonymous_discount(visits: Visits, discount: Array) -> Array:
     """Visits with neither a user nor a client may all be one person's, so n of them to a document count as √n."""
-    votes = np.bincount(visits.doc, discount * ~visits.identified)[visits.doc]
-    return np.where(visits.identified, discount, discount / np.maximum(votes, 1) ** 0.5)
+    votes = np.bincount(visits.doc, discount * ~visits.identified)
+    return np.where(visits.identified, discount, discount / (np.maximum(votes, 1) ** 0.5)[visits.doc])
 
 
 def capped(source: Array, weights: Array, least: float, most_share: float = 1.0) -> Array:

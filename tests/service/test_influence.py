@@ -3,11 +3,10 @@
 import pytest
 
 from reranker.core.events import Consent, Search, Visit
+from reranker.core.history import History
 from reranker.service.feedback.importing import import_events
-from reranker.training import parts
-from reranker.training.log import Log
 from tests.service.test_experts import PAGES, documents, read
-from tests.training.support import Learned, dataset_of
+from tests.training.support import Learned, dataset_of, history_of, log_of
 from tests.worker import IDS, START, at, crowd, reading
 
 WORDINGS = "expenses", "expenses expenses", "my expenses"
@@ -83,24 +82,27 @@ CLAIMED = {"self_reported": True}
 )
 def test_a_browsers_visit_counts_for_others_if_that_person_was_offered_the_document(search, visit, vote):
     dataset = dataset_of(crowd("d5") + changed(reading("max", "d1", 60), search, visit))
-    assert (dataset.votes[-1], dataset.own_votes[-1]) == pytest.approx((vote, 1))
+    assert (dataset.visits.votes[-1], dataset.visits.own_votes[-1]) == pytest.approx((vote, 1))
 
 
 def test_an_old_search_still_vouches_for_what_it_offered(monkeypatch):
-    monkeypatch.setattr(parts, "WHOLE_SEARCHES", 0)
+    monkeypatch.setattr("reranker.training.log.WHOLE_SEARCHES", 1)
     hits = [f"d{n}" for n in range(50)]
     events = [Visit(time=START, id=doc, search="s", doc=doc, self_reported=True) for doc in ("d1", "d40", "added")]
     events.append(Search(time=START, id="s", query="q", hits=hits, shown=["d40", "d1", "added"], arm="reranked"))
-    log = Log.of(parts.Parts(parts.trimmed(events)), "documents", START.timestamp())
-    assert {log.docs[doc] for doc in log.visits.doc[log.visits.vouched]} == {"documents/d1", "documents/d40"}
+    log = log_of([history_of(reading("bo", "d1", 10**6)), History.of(events)])
+    assert {log.docs[doc] for doc in log.visits.doc[log.visits.vouched & (log.visits.user < 0)]} == {
+        "documents/d1",
+        "documents/d40",
+    }
 
 
 def test_rewording_adds_no_vote_and_unchecked_visits_take_none_away():
     unchecked = [{"type": "visit", "time": at(100 + n), "user": "p0", "doc": "d5"} | CLAIMED for n in range(20)]
     reworded = [event for n, query in enumerate(WORDINGS) for event in reading("p1", "d5", 50 + n, query)]
     dataset = dataset_of(crowd("d5", query="expenses") + unchecked + reworded)
-    assert dataset.votes.sum() == pytest.approx(6)
-    assert dataset.query_votes[dataset.visits.user == 1].sum() == pytest.approx(1)
+    assert dataset.visits.votes.sum() == pytest.approx(6)
+    assert dataset.visits.query_votes[dataset.visits.user == 1].sum() == pytest.approx(1)
 
 
 def test_a_site_whose_tracker_reports_every_search_learns_as_any_other():
@@ -113,5 +115,5 @@ def test_a_site_without_user_ids_learns_what_is_popular(client, votes):
     events = [
         event for n in range(16) for event in changed(reading(None, "d5", n), {"client": client and client.format(n=n)})
     ]
-    assert dataset_of(events).votes.sum() == pytest.approx(votes)
+    assert dataset_of(events).visits.votes.sum() == pytest.approx(votes)
     assert Learned(events).order().index("d5") < IDS.index("d5")

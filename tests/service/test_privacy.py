@@ -15,7 +15,7 @@ from reranker.service.feedback.importing import import_events
 from reranker.service.models import generations
 from reranker.service.models.training import learnable
 from reranker.service.privacy import people
-from reranker.training.parts import Parts, trimmed
+from reranker.training.jobs import Jobs
 from tests.worker import IDS, START, crowd, reading
 
 ZOE = "zoe-quill"  # Unlike anything else in a file's bytes.
@@ -94,8 +94,8 @@ def test_workers_train_unasked_until_no_file_knows_of_the_erased(start):
 
 
 def learnable_history(stores):
-    [history] = learnable(Parts(trimmed(stores.journal.events())), stores.shared.policy())
-    return history
+    [part] = learnable(stores, stores.shared.policy(), Jobs())
+    return part()
 
 
 def test_a_training_under_way_publishes_nothing_of_the_erased(worker, monkeypatch):

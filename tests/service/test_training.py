@@ -1,9 +1,16 @@
+import os
+
+import cloudpickle
 import msgspec
 import pytest
 from distributed import LocalCluster
 
+from reranker.core.errors import Unavailable
 from reranker.core.events import Event
 from reranker.service.feedback.importing import import_events
+from reranker.service.models.training import jobs_of, learnable
+from reranker.training import holdout, parts, tables
+from reranker.training.jobs import Jobs
 from tests.worker import IDS, crowd, reading
 
 EVENTS = [
@@ -26,12 +33,32 @@ def test_live_and_imported_events_give_the_same_model(start, each_cache, tmp_pat
     assert records(live) == records(imported)
 
 
-def test_a_dask_cluster_gives_the_same_model(start):
-    here = start()
+def test_two_jobs_and_a_dask_cluster_give_the_model_of_one_job(start, monkeypatch):
+    monkeypatch.setattr(parts, "PART_EVENTS", 50)
+    monkeypatch.setattr(tables, "TASK_ROWS", 60)
+    monkeypatch.setattr(holdout, "FOLDS", 1)
+    here = start(train_jobs=1)
+    here.stores.engine.index({"id": id, "title": f"parental leave {id}", "type": "ab"[id < "d5"]} for id in IDS)
     here.report(*EVENTS)
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        assert records(start(dask_scheduler=cluster.scheduler_address)) == records(here)
-        assert cluster.scheduler.n_tasks > 0
+    model = records(here)
+    assert records(start(train_jobs=2)) == model
+    with LocalCluster(n_workers=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as dask:
+        assert records(start(dask_scheduler=dask.scheduler_address)) == model
+        assert dask.scheduler.n_tasks > 0
+
+
+def test_a_job_that_dies_ends_the_training_with_a_message(start):
+    with pytest.raises(Unavailable, match="lack of memory"), jobs_of(start(train_jobs=2).stores) as jobs:
+        jobs.start(os._exit, 1)()
+
+
+def test_workers_get_the_policy_and_none_of_the_keys(start):
+    worker = start(cluster_auth="name:hunter2", unstored_signals=("dwell",))
+    worker.report(*reading("ana", "d7"), *reading("bo", "d2"))
+    worker.call("PUT", "/_rerank/users/bo/consent", {"opted_out": True})
+    [task] = map(cloudpickle.dumps, learnable(worker.stores, worker.stores.shared.policy(), Jobs()))
+    assert b"hunter2" not in task
+    assert [(visit.user, visit.dwell) for visit in cloudpickle.loads(task)().visits] == [("ana", None)]
 
 
 def test_a_generation_is_withdrawn_when_nothing_is_left_to_learn_from(start):

@@ -53,6 +53,16 @@ def journal(connect):
     return connect()
 
 
+def test_undecoded_reports_say_which_share_a_search_or_a_person(journal):
+    journal.append(EVENTS)
+    reports = {journal.decode(body).id: keys for *keys, body in journal.reports()}
+    searches, people, are_visits = zip(*(reports.pop(id) for id in ("s1", "v1", "v2", "v3", "s2")), strict=True)
+    assert [searches.index(key) for key in searches] == [0, 0, 0, 0, 4]
+    assert [key and people.index(key) for key in people] == [0, 0, None, 3, 3]
+    assert (are_visits, reports) == ((False, True, True, True, False), {})
+    assert in_any_order(journal.decode(body) for *_, body in journal.reports(at(2))) == in_any_order([SEARCH, VISIT])
+
+
 def test_a_new_journal_is_empty(journal):
     assert list(journal.events()) == journal.of_user("ana") == journal.of_searches(["s1"]) == journal.choices() == []
     assert journal.append([]) == journal.erase("ana") == journal.expire(START) == 0

@@ -11,6 +11,7 @@ from reranker.ranking.experts import EVERYONE
 from reranker.ranking.order import rank
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.training.dataset import Dataset
+from reranker.training.jobs import Jobs
 from reranker.training.log import Log
 from reranker.training.training import train
 from tests.worker import IDS
@@ -20,9 +21,13 @@ def history_of(events):
     return History.of(seal(msgspec.convert(event, Event), None)[1] for event in events)
 
 
+def log_of(histories, collection="documents", now=None):
+    return Log.of([lambda each=each: each for each in histories], collection, now or time.time(), Jobs())
+
+
 def dataset_of(events, documents=(), **settings):
     keyed = [(f"documents/{document['id']}", document) for document in documents]
-    return Dataset.of(Log.of([history_of(events)], "documents", time.time()), lambda _: keyed, Settings(**settings))
+    return Dataset.of(log_of([history_of(events)]), lambda _: keyed, Settings(**settings), Jobs())
 
 
 class Learned:

@@ -95,7 +95,7 @@ def test_the_relevance_model_keeps_the_signals_that_go_with_ratings():
     report = dataset.relevance_report
     assert report.coefficients == {"dwell": pytest.approx(5, abs=0.5)}
     assert report.r_squared > 0.85
-    harsh, kind, unmeasured = 1 + 9 * dataset.relevance[-3:]
+    harsh, kind, unmeasured = 1 + 9 * dataset.visits.relevance[-3:]
     assert kind - harsh == pytest.approx(2, abs=0.4)
     assert unmeasured == pytest.approx(6.7, abs=0.5)  # The usual dwell, and not none.
 

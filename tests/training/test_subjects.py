@@ -6,19 +6,20 @@ import pytest
 from reranker.core.settings import Settings
 from reranker.training import subjects
 from reranker.training.corpus import Corpus
-from reranker.training.log import Log
-from tests.training.support import history_of
+from reranker.training.jobs import Jobs
+from tests.training.support import history_of, log_of
 from tests.worker import reading
 
 
 def subjects_of(documents, events=()):
-    corpus = Corpus.of(Log.of([history_of(events)], "a", 2e9), documents, Settings())
+    corpus = Corpus.of(log_of([history_of(events)], "a"), documents, Settings(), Jobs())
     return dict(zip(corpus.docs, corpus.subjects.tolist(), strict=True))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_subjects_hide_a_page_keep_to_a_collection_and_owe_nothing_to_the_log(seed, monkeypatch):
     monkeypatch.setattr(subjects, "BRANCHES", 3)
+    monkeypatch.setattr(subjects, "SAMPLE", 70)
     chance, sizes = Random(seed), {"a": 200, "b": 10 + 7 * seed, "tiny": 9}
     documents = [
         (f"{collection}/{n}", {"title": " ".join(f"w{chance.randrange(3 + 40 * seed)}" for _ in range(1 + n % 5))})

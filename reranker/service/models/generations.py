@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -70,7 +70,11 @@ def begin(stores: Stores) -> tuple[str, State]:
 
 
 def publish(
-    stores: Stores, manifest: Manifest, people: Sequence[str], records: Mapping[str, bytes], insist: bool = False
+    stores: Stores,
+    manifest: Manifest,
+    people: Sequence[str],
+    records: Iterable[tuple[str, bytes]],
+    insist: bool = False,
 ) -> State:
     """Store a generation and serve it, unless a training that began later has finished first.
 
@@ -284,11 +288,11 @@ def _announce(stores: Stores) -> State:
     return state
 
 
-def _chunks(manifest: Manifest, people: Sequence[str], records: Mapping[str, bytes]) -> Iterator[bytes]:
+def _chunks(manifest: Manifest, people: Sequence[str], records: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
     yield msgspec.msgpack.encode(manifest)
     yield msgspec.msgpack.encode(people)
     batch, size = {LOADED: b"yes"}, 0
-    for key, record in records.items():
+    for key, record in records:
         batch[key] = record
         size += len(key) + len(record)
         if size >= CHUNK_BYTES:

@@ -23,6 +23,21 @@ class Policy:
         erasures = sorted((choice for choice in choices if isinstance(choice, Erasure)), key=attrgetter("timestamp"))
         self.erasures = {erasure.pseudonym: erasure.timestamp for erasure in erasures}
 
+    def portable(self) -> Callable[[], "Policy"]:
+        """A function that gives this policy for `learnable` on another machine. It holds no connection and no key."""
+        needed = "index", "collections", "unlearned_collections", "unstored_signals"
+        settings = Settings(**{name: getattr(self.settings, name) for name in needed})
+        aliases, register = self.naming().aliases, self.naming().register
+        consents, erasures = self.consents, self.erasures
+
+        def rebuilt() -> Policy:
+            naming = Naming(settings, aliases, register)
+            policy = Policy(settings, [], lambda: naming)
+            policy.consents, policy.erasures = consents, erasures
+            return policy
+
+        return rebuilt
+
     def opted_out(self, user: str | None) -> bool:
         return self.consents.opted_out_as(user) is not None
 
