@@ -1,10 +1,13 @@
 """An import stores all of a file or none of it, and holds up nobody."""
 
+from datetime import timedelta
+
 import pytest
 from msgspec.structs import replace
 
 from reranker.core.errors import InvalidInput
 from reranker.core.events import Consent, Visit
+from reranker.core.history import History
 from reranker.service.feedback import importing
 from reranker.service.feedback.importing import import_events
 from tests.worker import START, reading
@@ -57,3 +60,21 @@ def test_live_writes_succeed_in_the_middle_of_an_import(start, monkeypatch, stag
     visitors = [visit.user for visit in live.stores.journal.events(kind=Visit) if visit.doc == "d1"]
     assert sorted(visitors) == ["u1"] * 10 + ["u2"] * 10
     assert live.rerank()["reason"] == "mode_off"
+
+
+@pytest.mark.parametrize("user", [None, "ana"])
+def test_files_that_each_number_their_rows_from_1_lose_no_visit_and_add_none_twice(start, user):
+    def month(days, docs):
+        time = START + timedelta(days=days)
+        return [Visit(id=str(row), time=time, user=user, query="leave", doc=doc) for row, doc in enumerate(docs, 1)]
+
+    stores, march, april = start().stores, month(0, "abc"), month(31, "acd")
+    assert [import_events(stores, file)[1] for file in (march, april, march + april)] == [3, 3, 0]
+    import_events(stores, [replace(april[0], dwell=60)])
+    visits = History.of(stores.journal.events()).visits
+    assert sorted((visit.time.month, visit.doc, visit.dwell) for visit in visits) == [
+        *[(3, doc, None) for doc in "abc"],
+        *[(4, "a", 60), (4, "c", None), (4, "d", None)],
+    ]
+    stores.journal.expire(START + timedelta(days=1))
+    assert import_events(stores, april)[1] == 0
