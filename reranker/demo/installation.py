@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 from subprocess import DEVNULL, Popen
 
@@ -53,3 +54,4 @@ def _populate(settings: Settings, progress: Callable[[str], None]) -> None:
             history.run_experiment(service)
             progress("[4/4] Training again")
             retrain(service.stores)
+        import_module("reranker.web.server")  # It is needed next, and the other process has not finished yet.
