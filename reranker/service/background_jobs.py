@@ -2,13 +2,11 @@
 
 import logging
 import os
-import secrets
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -17,55 +15,22 @@ from reranker.core.errors import RerankerError
 from reranker.core.settings import as_environment
 from reranker.service.feedback.recording import FLUSH_SECONDS, Recorder
 from reranker.service.feedback.writer import Writer
+from reranker.service.leases import Leases
 from reranker.service.models import generations
 from reranker.service.privacy.policy import retention_cutoff
 from reranker.service.reports.summaries import drop_outdated
 from reranker.service.state import State
 from reranker.service.stores import Stores
-from reranker.storage.cache import Cache
 
 CHECK_SECONDS = 1.0
 SWEEP_SECONDS = 5.0
 EXPIRY_SECONDS = 3_600.0
-LEASE_SECONDS = 5.0  # How long a job waits for a worker that died holding it.
 TRAINING_PAUSE = 60.0  # After a training that failed.
 REPORT_PAUSE = 30.0
 LATE_VISITS = timedelta(hours=1)  # How long after its time a visit may have been reported.
 FILLED = "filled"  # In the cache for as long as people's activity is.
 
 log = logging.getLogger(__name__)
-
-
-class Leases:
-    """Leases in the cache, which give a job to one worker of many. Doing a job twice is safe, and only wasteful."""
-
-    def __init__(self, cache: Cache) -> None:
-        self._cache, self._holder = cache, secrets.token_bytes(8)
-        self._held: set[str] = set()
-
-    @contextmanager
-    def taken(self, job: str) -> Iterator[bool]:
-        """Whether the job is ours. After a failure the lease is left to run out, which paces the attempts."""
-        if not self.is_due(job, LEASE_SECONDS):
-            yield False
-            return
-        self._held.add(job)
-        try:
-            yield True
-        finally:
-            self._held.discard(job)
-        self._cache.delete([f"lease:{job}"])
-
-    def is_due(self, job: str, seconds: float) -> bool:
-        """True for one caller in so many seconds."""
-        return self._cache.swap(f"lease:{job}", None, self._holder, seconds)
-
-    def holds(self, job: str) -> bool:
-        return self._cache.swap(f"lease:{job}", self._holder, self._holder, LEASE_SECONDS)
-
-    def renew(self) -> None:
-        for job in self._held.copy():
-            self.holds(job)
 
 
 class BackgroundJobs:
