@@ -13,12 +13,11 @@ import msgspec
 from msgspec import Meta
 
 from reranker.core.errors import InvalidInput
-from reranker.core.events import VISIT_SIGNALS, Collection
+from reranker.core.events import VISIT_SIGNALS, Collection, Share
 from reranker.core.text import LANGUAGES
 
 Method = Literal["auto", "thesis", "slope-one", "content", "clickstream", "knowledge", "fusion"]
 Positive = Annotated[float, Meta(gt=0)]
-Share = Annotated[float, Meta(ge=0, le=1)]
 FieldKind = Literal["category", "number", "date"] | list[str]  # A list gives the field's levels in order.
 FieldNames = str | list[str] | dict[Collection, str | list[str]]  # One, several, or those of each collection.
 Part = Literal["id", "title", "body", "author", "date", "type"]  # What a field can be to a document.

@@ -40,14 +40,14 @@ class TaskExperts(msgspec.Struct, frozen=True):
     experts: list[Expert]
 
 
-class Naming(msgspec.Struct, frozen=True):
+class Nameable(msgspec.Struct, frozen=True):
     """Who may be named for what they read, and who for what they wrote."""
 
     reader: Callable[[str], bool]
     author: Callable[[str], bool]
 
 
-EVERYONE = Naming(reader=bool, author=bool)
+EVERYONE = Nameable(reader=bool, author=bool)
 
 
 class Voters(msgspec.Struct, frozen=True, gc=False):
@@ -61,12 +61,12 @@ class Voters(msgspec.Struct, frozen=True, gc=False):
 class ExpertFinder:
     """A generation's people, less those who may not be named. What those others did affects no result."""
 
-    def __init__(self, model: Model, naming: Naming) -> None:
+    def __init__(self, model: Model, nameable: Nameable) -> None:
         self._people, self._tasks = model.people, model.tasks
-        self._may_write = np.array([naming.author(user) for user in model.people], bool)
+        self._may_write = np.array([nameable.author(user) for user in model.people], bool)
         self._by_name = 1 - 1e-14 * np.argsort(np.argsort(np.array(model.people, object)))
         self._preference = lru_cache(maxsize=32)(self._preference_in)
-        may_read = np.array([naming.reader(user) for user in model.people], bool)
+        may_read = np.array([nameable.reader(user) for user in model.people], bool)
         rows = np.frombuffer(model.readers, READER)
         rows = rows[may_read[rows["person"]]]
         self._task_rows = rows[rows["task"] != ALL_TASKS]

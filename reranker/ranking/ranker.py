@@ -11,7 +11,7 @@ from reranker.core.text import Analyser
 from reranker.fuzzy.engine import Controller
 from reranker.ranking.blend import ENGINE_BLEND, Scorer
 from reranker.ranking.content import text_matches
-from reranker.ranking.experts import ExpertFinder, Naming, Voters
+from reranker.ranking.experts import ExpertFinder, Nameable, Voters
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NO_HISTORY, UserContext
@@ -45,7 +45,7 @@ class Ranker:
         self.scorer = Scorer(model.blend)
         self.engine_order_stands = model.blend == ENGINE_BLEND
         self.topic_lengths = np.array(model.topic_lengths, float)
-        self.expert_finder: Callable[[Naming], ExpertFinder] = lru_cache(maxsize=1)(partial(ExpertFinder, model))
+        self.expert_finder: Callable[[Nameable], ExpertFinder] = lru_cache(maxsize=1)(partial(ExpertFinder, model))
         self.task_numbers = {task: number for number, task in enumerate(model.tasks)} | model.private_tasks
         analyser = Analyser(model.language)
         self.terms: Callable[[str], list[str]] = lru_cache(maxsize=4_096)(

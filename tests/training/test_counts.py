@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reranker.ranking.experts import Naming
+from reranker.ranking.experts import Nameable
 from reranker.ranking.signals.document import SIMILAR_QUERY_RATE
 from reranker.ranking.signals.text import QUERY_COVERED, TITLE_MATCH
 from reranker.ranking.signals.user import OWN_REPEAT, OWN_VISITS
@@ -70,7 +70,7 @@ def test_naming_someone_takes_two_documents_read_or_a_hit_written():
     learned = Learned(events, [*ONE_SUBJECT, {"id": "x", "title": "Leave", "author": "writer"}])
     assert learned.experts() == learned.experts(ids=["d9"]) == ["two"]
     assert learned.experts(ids=["x"]) == ["writer", "two"]
-    assert learned.experts(ids=["x"], naming=Naming(reader=lambda user: False, author=bool)) == ["writer"]
+    assert learned.experts(ids=["x"], naming=Nameable(reader=lambda user: False, author=bool)) == ["writer"]
     assert learned.experts(ids=["x"], user="two") == ["writer"]
     assert learned.experts(ids=["d9", "x"], recalled=1) == ["two"]
     assert learned.experts(ids=["unknown"]) == []
@@ -78,7 +78,7 @@ def test_naming_someone_takes_two_documents_read_or_a_hit_written():
 
 def test_a_volunteer_is_named_however_many_others_have_read_more():
     events = [event for doc in IDS[:3] for event in crowd(doc, 60)] + reading("ana", "d1") + reading("ana", "d2")
-    assert Learned(events, ONE_SUBJECT).experts(naming=Naming(reader="ana".__eq__, author=bool)) == ["ana"]
+    assert Learned(events, ONE_SUBJECT).experts(naming=Nameable(reader="ana".__eq__, author=bool)) == ["ana"]
 
 
 def test_the_relevance_model_keeps_the_signals_that_go_with_ratings():

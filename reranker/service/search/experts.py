@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from reranker.core.settings import Method, Settings
-from reranker.ranking.experts import Expert, ExpertFinder, Naming, TaskExperts
+from reranker.ranking.experts import Expert, ExpertFinder, Nameable, TaskExperts
 from reranker.ranking.ranker import Features
 from reranker.service.privacy.policy import Policy
 from reranker.service.search.reading import View
@@ -25,8 +25,8 @@ class People(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Experts:
     def __init__(self, settings: Settings) -> None:
         self._setting = settings.experts
-        # The same `Naming` for the same policy lets a ranker keep its finder.
-        self._naming = lru_cache(maxsize=1)(self._naming_under)
+        # The same `Nameable` for the same policy lets a ranker keep its finder.
+        self._nameable = lru_cache(maxsize=1)(self._nameable_under)
 
     def name(self, view: View, features: Features, method: Method, count: int) -> list[Expert]:
         if not count or self._setting == "off":
@@ -48,9 +48,9 @@ class Experts:
         return None
 
     def _finder(self, view: View) -> ExpertFinder:
-        return view.generation.ranker.expert_finder(self._naming(view.policy, view.state.needs_purge))
+        return view.generation.ranker.expert_finder(self._nameable(view.policy, view.state.needs_purge))
 
-    def _naming_under(self, policy: Policy, needs_purge: bool) -> Naming:
+    def _nameable_under(self, policy: Policy, needs_purge: bool) -> Nameable:
         def author(user: str) -> bool:
             # Until the next training, an erased person is still in the generation.
             return not (policy.opted_out(user) or (needs_purge and policy.erased(user)))
@@ -59,4 +59,4 @@ class Experts:
             willing = self._setting == "everyone" or (self._setting == "volunteers" and policy.volunteered(user))
             return willing and author(user)
 
-        return Naming(reader, author)
+        return Nameable(reader, author)
