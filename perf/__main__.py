@@ -36,6 +36,7 @@ SECTIONS: dict[str, Callable[[Plan], list[Target]]] = {
     "serving": lambda plan: serving.compare(plan.small),
     "large": lambda plan: serving.large_model(plan.small, plan.large or plan.medium),
     "slow-cluster": lambda plan: slow_cluster.measure(plan.work),
+    "visits": lambda plan: serving.one_visit(plan.small),
     "hits": lambda plan: serving.many_hits(plan.small),
     "fuzzy": lambda plan: fuzzy.measure(),
     "training": lambda plan: commands.scaling([plan.small, plan.medium, *filter(None, [plan.large])]),

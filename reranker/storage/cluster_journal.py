@@ -70,8 +70,14 @@ class ClusterJournal:
     def count(self, since: datetime, until: datetime) -> int:
         return self._index.count([_of_kind(*KINDS), *_between(since, until)])
 
-    def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
-        filters = [_any_of("person", [pseudonym(user)]), *([_of_kind(kind)] if kind else [])]
+    def of_user(
+        self, user: str, kind: type[Event] | None = None, limit: int | None = None, since: float = -inf
+    ) -> list[Event]:
+        filters = [
+            _any_of("person", [pseudonym(user)]),
+            _time("gte", max(since, -1e18)),
+            *([_of_kind(kind)] if kind else []),
+        ]
         return list(islice(self._events(filters, limit, sort=[{"time": "desc"}]), limit))
 
     def of_searches(self, ids: Collection[str]) -> list[Feedback]:

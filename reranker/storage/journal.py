@@ -41,8 +41,10 @@ class Journal(Protocol):
     def count(self, since: datetime, until: datetime) -> int:
         """How many events a period holds, without reading them. Erased ones may still be counted."""
 
-    def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
-        """The events that name a person, newest first."""
+    def of_user(
+        self, user: str, kind: type[Event] | None = None, limit: int | None = None, since: float = -inf
+    ) -> list[Event]:
+        """The events that name a person, from a timestamp on, newest first."""
 
     def of_searches(self, ids: Collection[str]) -> list[Feedback]:
         """The reports of these searches, and of the visits that name them."""

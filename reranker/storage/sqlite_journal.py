@@ -114,11 +114,13 @@ class SqliteJournal:
         period = in_utc(since).timestamp(), in_utc(until).timestamp()
         return int(self._database.query("SELECT count(*) FROM events WHERE time >= ? AND time < ?", period)[0][0])
 
-    def of_user(self, user: str, kind: type[Event] | None = None, limit: int | None = None) -> list[Event]:
+    def of_user(
+        self, user: str, kind: type[Event] | None = None, limit: int | None = None, since: float = -inf
+    ) -> list[Event]:
         kinds = [KINDS[kind]] if kind else []
         return self._select(
-            f"person = ? {'AND kind = ?' if kind else ''} ORDER BY time DESC, rowid DESC LIMIT ?",
-            (_key(user), *kinds, -1 if limit is None else limit),
+            f"person = ? {'AND kind = ?' if kind else ''} AND time >= ? ORDER BY time DESC, rowid DESC LIMIT ?",
+            (_key(user), *kinds, since, -1 if limit is None else limit),
         )
 
     def of_searches(self, ids: Collection[str]) -> list[Feedback]:

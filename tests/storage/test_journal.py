@@ -109,6 +109,7 @@ def test_events_are_found_by_time_person_search_and_kind(journal):
     assert journal.of_user("ana") == [CONSENT, PROFILE, VISIT, SEARCH]
     assert journal.of_user("ana", limit=2) == [CONSENT, PROFILE]
     assert journal.of_user("ana", Visit, 5) == [VISIT]
+    assert journal.of_user("ana", since=VISIT.timestamp) == [CONSENT, PROFILE, VISIT]
     assert journal.of_user("Ana") == journal.of_user("ana", limit=0) == journal.of_searches([]) == []
     assert in_any_order(journal.of_searches(["s1", "s1", "v1"])) == in_any_order(EVENTS[:4])
     assert in_any_order(journal.choices()) == in_any_order([PROFILE, CONSENT, ERASURE])

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from math import inf
 from operator import attrgetter
 from typing import Any
 
@@ -13,7 +14,7 @@ import msgspec
 
 from reranker.core.errors import Unavailable
 from reranker.core.events import Event, Feedback, Search, Visit, encode_event, seal
-from reranker.core.history import History
+from reranker.core.history import SITTING, History
 from reranker.core.search_id import named_search
 from reranker.ranking.recent import KEPT_VISITS
 from reranker.service.feedback.writer import Writer
@@ -94,15 +95,19 @@ class Recorder:
     def _context(self, events: Sequence[Feedback]) -> list[Event]:
         """The stored events that these may join: searches for visits, and visits that came before their search."""
         searches = {id for id in set(map(named_search, events)) if id and not self._tells_all(id)}
-        return self._look_up(searches, _loose_visitors(events), Search, LATEST_SEARCHES)
+        now = time.time()
+        since = min((event.timestamp or now for event in events), default=now) - SITTING.seconds
+        return self._look_up(searches, _loose_visitors(events), Search, LATEST_SEARCHES, since)
 
     def _stored(self, events: Sequence[Feedback]) -> list[Event]:
         """The journal's own reports of these events, among others."""
         return self._look_up(set(filter(None, map(named_search, events))), _loose_visitors(events), Visit, KEPT_VISITS)
 
-    def _look_up(self, searches: set[str], users: set[str], kind: type[Event], latest: int) -> list[Event]:
+    def _look_up(
+        self, searches: set[str], users: set[str], kind: type[Event], latest: int, since: float = -inf
+    ) -> list[Event]:
         journal = self._stores.journal
-        of_users = [event for user in users for event in journal.of_user(user, kind, latest)]
+        of_users = [event for user in users for event in journal.of_user(user, kind, latest, since)]
         return [*journal.of_searches(searches), *of_users] if searches else of_users
 
     def _tells_all(self, id: str) -> bool:
