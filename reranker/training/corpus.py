@@ -24,6 +24,7 @@ from reranker.training.sparse import (
     Array,
     Matrix,
     Numbering,
+    compact,
     counted,
     refill,
     sum_by,
@@ -48,7 +49,7 @@ _analyser = cache(Analyser)  # It remembers the stems from a worker's earlier ta
 class Corpus:
     """The log's documents, people and queries keep their numbers. Other documents, and authors, come after."""
 
-    docs: list[str]
+    docs: Array
     people: list[str]
     terms: list[str]
     idf: Array
@@ -127,7 +128,7 @@ class _Draft:
             self._lists.setdefault(part, Blocks(self._jobs)).append(numbers.adopted(names, matrix))
 
     def corpus(self, settings: Settings) -> Corpus:
-        log, jobs, lists, docs, terms = self._log, self._jobs, self._lists, list(self._docs), list(self._terms)
+        log, jobs, lists, docs, terms = self._log, self._jobs, self._lists, compact(self._docs), list(self._terms)
         self._docs.clear()
         typists = sum_by(log.visits.query, log.visits.source, 1, (log.visits.query.max(initial=-1) + 1, ANY_WIDTH))
         typists = widened(top_k(typists, LEAST_PEOPLE), log.visits.source.max(initial=0) + 1)

@@ -1,6 +1,6 @@
 """The records of documents, terms and topics. `ranking.records` says what each part holds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from reranker.ranking.records import RELATED, TERM, TOPIC, USEFUL_DOCS, USER, Do
 from reranker.ranking.tasks import NO_TASK
 from reranker.training.appeal import appeal_by_text, learn_appeal
 from reranker.training.dataset import Dataset, WeighedVisits
+from reranker.training.jobs import Kept
 from reranker.training.packing import Records, byte_part, dense_part, listings, packed
 from reranker.training.people import People
 from reranker.training.profiles import Profiles
@@ -48,12 +49,12 @@ PASSED_OVER = 8  # Further queries, for which a document was shown and never ope
 class Counts:
     """What a set of visits adds up to, ready to be packed into records."""
 
-    def __init__(self, dataset: Dataset, profiles: Profiles, controller: Controller) -> None:
+    def __init__(self, dataset: Dataset, profiles: Kept[Profiles], controller: Controller) -> None:
         self._dataset, self._profiles = dataset, profiles
         self._visits, self._corpus, self._jobs = visits, corpus, jobs = dataset.visits, dataset.corpus, dataset.jobs
-        self._queries = unit_rows(refill(corpus.queries, profiles.idf[corpus.queries.indices]))
+        self._queries = unit_rows(refill(corpus.queries, profiles().idf[corpus.queries.indices]))
         clusters = learn_topics(dataset, self._queries)
-        self._utwi = learn_utwi(dataset, profiles, controller)
+        self._utwi = learn_utwi(dataset, profiles(), controller)
         self._readings, self._readers = readings_of(dataset), reader_counts(dataset)
         self._taste = learn_taste(self._readings, self._readers, corpus.text, jobs)
 
@@ -67,7 +68,7 @@ class Counts:
     def records(self, wanted: Collection[str] | None = None) -> Records:
         """All that scoring reads. With `wanted`, records that none of those keys needs may be left out."""
 
-        def numbers(prefix: str, names: Sequence[str]) -> Array:
+        def numbers(prefix: str, names: Array) -> Array:
             return np.flatnonzero([wanted is None or prefix + name in wanted for name in names])
 
         useful, choices = self._useful()
@@ -84,7 +85,7 @@ class Counts:
             Total.FIELDS: people.everyones_affinity(),
         }
         yield from self._docs(docs, np.column_stack([totals.pop(total).astype(np.float32) for total in Total]))
-        yield from people.users(numbers(USER, self._dataset.log.users), self._profiles.user)
+        yield from people.users(numbers(USER, self._dataset.log.users), self._profiles().user)
         yield from people.groups()
         yield from people.tasks()
         yield from ((key, record) for key, record in self._terms() if wanted is None or key in wanted)
@@ -133,7 +134,7 @@ class Counts:
                 Doc.CONTENT: corpus.content[numbers],
                 Doc.FIELDS: corpus.facets[numbers],
                 Doc.TOTALS: _whole_rows(totals[numbers]),
-                Doc.PROFILE: top_k(self._profiles.doc[numbers], TERMS),
+                Doc.PROFILE: top_k(self._profiles().doc[numbers], TERMS),
                 Doc.TOPICS: self._in_topics()[numbers],
                 Doc.NEIGHBOURS: taste.neighbours[numbers],
                 Doc.TASTE: dense_part(taste.vectors[numbers]),
@@ -141,7 +142,7 @@ class Counts:
                 Doc.SUBJECT: sum_by(np.arange(len(numbers)), corpus.subjects[numbers], 1, (len(numbers), ANY_WIDTH)),
                 Doc.AUTHORS: corpus.authors[numbers],
             }
-            keys, unified = [corpus.docs[doc] for doc in numbers.data], self._utwi.visits[visits.number]
+            keys, unified = corpus.docs[numbers].tolist(), self._utwi.visits[visits.number]
             own = [each[np.searchsorted(docs, numbers)] for each in expected]
             return _Docs(keys, numbers, visits, unified, self._utwi.tasks, self._queries, own, parts)
 
@@ -160,12 +161,12 @@ class Counts:
 
     def _terms(self) -> Records:
         visits, tasks, terms = self._visits, self._utwi.tasks, self._corpus.terms
-        task_weights = values_at(self._profiles.task, tasks.indices, row_of_entries(tasks))
+        task_weights = values_at(self._profiles().task, tasks.indices, row_of_entries(tasks))
         # A task that few have used is never inferred, since the reply would name it.
         shared = np.where(self._dataset.shared_tasks[visits.task], visits.task, -1)
         in_tasks = sum_by(visits.query, shared, visits.votes * visits.faded, (self._queries.shape[0], tasks.shape[1]))
         parts = {
-            Term.IDF: _whole_rows(np.column_stack([self._corpus.idf, self._profiles.idf])),
+            Term.IDF: _whole_rows(np.column_stack([self._corpus.idf, self._profiles().idf])),
             Term.TASKS: tasks,
             Term.CELLS: refill(tasks, task_weights, np.arange(tasks.nnz)),
             Term.TASK_SHARES: top_k(shares(self._queries.T.tocsr() @ in_tasks), TOPICS),

@@ -61,7 +61,7 @@ class Dataset:
 
     @classmethod
     def of(cls, log: Log, documents: Documents, settings: Settings, jobs: Jobs) -> "Dataset":
-        corpus = Corpus.of(log, documents(log.docs), settings, jobs)
+        corpus = Corpus.of(log, documents(log.docs.tolist()), settings, jobs)
         visits = WeighedVisits(**log.visits.columns)
         visits.add(jobs, trust=trust(visits, np.array([bool(text) for text in log.queries()], bool)[visits.query]))
         visits.add(jobs, trusted=visits.trust >= TRUSTED, query=corpus.bag[visits.query])

@@ -16,7 +16,7 @@ from reranker.ranking.recent import TrainedVisits
 from reranker.ranking.relevance import observations
 from reranker.training.jobs import Jobs, Kept
 from reranker.training.parts import Part
-from reranker.training.sparse import Array, Matrix, Numbering, row_of_entries, widened
+from reranker.training.sparse import Array, Matrix, Numbering, compact, row_of_entries, widened
 from reranker.training.tables import Blocks, Table, even_spans
 
 ANONYMOUS = -1
@@ -45,11 +45,11 @@ class Visits(Table):
 
 @dataclass(frozen=True)
 class Log:
-    users: list[str]
+    users: Array  # Their names: see `compact`.
     memberships: list[tuple[str, ...]]  # Each distinct set of groups.
     tasks: list[str]
     queries: Kept[list[str]]
-    docs: list[str]
+    docs: Array
     visits: Visits
     levels: Blocks  # Visit by signal: see `observations`.
     shown: Blocks  # Search by document: its position, from 1.
@@ -189,11 +189,11 @@ class _Draft:
         self._keep_latest()
         whole = sorted((int(fresh["search"][number]), search) for number, (_, search) in self._whole.items())
         return Log(
-            named("user"),
+            compact(named("user")),
             named("groups"),
             named("task"),
             jobs.keep(named("query")),
-            named("doc"),
+            compact(named("doc")),
             visits.select(*Visits.__annotations__),
             Blocks(jobs, (self._levels[order[rows]] for rows in even_spans(len(order), 1 / 4))),
             shown,

@@ -73,7 +73,7 @@ def packed(keys: Sequence[str], numbers: Array, parts: dict[Part, Matrix]) -> di
     return {key: entries[start : start + size].tobytes() for key, start, size in places if size > header}
 
 
-def listings(prefix: str, names: Sequence[str], docs: Sequence[str], matrices: Sequence[Matrix]) -> Records:
+def listings(prefix: str, names: Sequence[str] | Array, docs: Array, matrices: Sequence[Matrix]) -> Records:
     """Records that name documents by key, for Python to read: one {key: weight} from each of several matrices."""
     views = [[each.data for each in arrays(matrix)] for matrix in matrices]  # Quicker to index.
     for row in np.flatnonzero(sum(np.diff(matrix.indptr) for matrix in matrices)).data:

@@ -108,7 +108,7 @@ class People:
         docs, (searches, search) = np.unique(visits.doc), np.unique(visits.search, return_inverse=True)
         visits.columns |= {"user": np.searchsorted(users, visits.user), "search": search}
         return _Users(
-            names=[self._dataset.log.users[user] for user in users.data],
+            names=self._dataset.log.users[users].tolist(),
             numbers=users,
             visits=visits,
             mean_relevance=self._dataset.mean_relevance,

@@ -44,6 +44,11 @@ class Numbering(defaultdict[Any, int]):
         return csr_array((matrix.data, self.numbers(names)[matrix.indices], matrix.indptr), matrix.shape)
 
 
+def compact(names: Iterable[str]) -> Array:
+    """Names in a third of the memory of a list. A million strings would also keep Python from freeing any other."""
+    return np.array(list(names), np.dtypes.StringDType())
+
+
 def sum_by(rows: Array, columns: Array, amounts: ArrayLike, shape: tuple[int, int]) -> Matrix:
     """Add up amounts by row and column. A row or column of -1 stands for nobody, and is left out."""
     known = (rows >= 0) & (columns >= 0)

@@ -5,7 +5,7 @@ are the same whatever the log holds.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress, groupby
+from itertools import chain, groupby
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -24,16 +24,16 @@ ROUNDS = 10
 SAMPLE = 20_000  # Documents enough to find the dimensions and the first stage from.
 
 
-def learn_subjects(weights: Blocks, docs: Sequence[str], terms: Sequence[str], jobs: Jobs) -> Array:
+def learn_subjects(weights: Blocks, docs: Array, terms: Sequence[str], jobs: Jobs) -> Array:
     """Each document's subject, from its tf-idf weights. One without text, or in a tiny collection, has none.
 
     A subject stays within a collection, since permissions often follow collections.
     """
     subjects, count = np.full(len(docs), NO_SUBJECT, np.int32), 0
     has_text = np.concatenate([np.diff(block.indptr) > 0 for _, block in weights])
-    with_text = sorted(compress(range(len(docs)), has_text), key=docs.__getitem__)
+    with_text = np.flatnonzero(has_text)[np.argsort(docs[has_text], kind="stable")]
     by_name = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.int64)
-    for _, members in groupby(with_text, lambda doc: split_key(docs[doc])[0]):
+    for _, members in groupby(with_text.data, lambda doc: split_key(docs[doc])[0]):
         if len(rows := np.fromiter(members, np.int64)) >= LEAST_DOCUMENTS:
             for subject in _subjects(weights, rows, by_name, jobs):
                 subjects[subject], count = count, count + 1

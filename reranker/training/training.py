@@ -85,7 +85,7 @@ def learn(dataset: Dataset, settings: Settings) -> tuple[Model, Report, Records]
 
     metadata, scales, fillings = learn_metadata(corpus, settings.metadata)
     model = replace(model, scales=scales, subjects=int(corpus.subjects.max(initial=-1)) + 1)
-    model, counts = _counted(dataset, profiles(), replace(model, readers=learn_readers(dataset)))
+    model, counts = _counted(dataset, profiles, replace(model, readers=learn_readers(dataset)))
     records = chain(counts.records(), counts.related(), learn_clickstream(dataset), metadata)
     kept = [jobs.keep(batch) for batch in batched(records, 1_000)]
     blend, check, share = checking()
@@ -107,7 +107,7 @@ def learn(dataset: Dataset, settings: Settings) -> tuple[Model, Report, Records]
     return model, report, chain(chain.from_iterable(batch() for batch in kept), recalled)
 
 
-def _counted(dataset: Dataset, profiles: Profiles, model: Model) -> tuple[Model, Counts]:
+def _counted(dataset: Dataset, profiles: Kept[Profiles], model: Model) -> tuple[Model, Counts]:
     """What some visits add up to, and the model with their totals."""
     counts = Counts(dataset, profiles, Controller(model.rules))
     looks = examination(np.arange(1.0, FIRST_PAGE + 1), dataset.position_bias).sum()
@@ -115,7 +115,7 @@ def _counted(dataset: Dataset, profiles: Profiles, model: Model) -> tuple[Model,
         model,
         mean_relevance=dataset.mean_relevance,
         first_place_visits=dataset.mean_relevance / float(looks),
-        unknown_idf=profiles.unknown_idf,
+        unknown_idf=profiles().unknown_idf,
         topic_lengths=counts.topic_lengths.tolist(),
     )
     return model, counts
@@ -126,7 +126,7 @@ def _try_out(
 ) -> list[Trial]:
     """Measure the cases against the records of the known visits, by the code that serves."""
     dataset = dataset.only(known)
-    model, counts = _counted(dataset, learn_profiles(dataset, term_rules), model)
+    model, counts = _counted(dataset, dataset.jobs.keep(learn_profiles(dataset, term_rules)), model)
     ranker = Ranker(model)
     wanted = {key for case in cases for key in ranker.keys(case.request)}
     kept = {key: dataset.jobs.keep(record) for key, record in counts.records(wanted)}
