@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reranker.core.compiled import kernel
-from reranker.ranking.records import ABSENT, Records
+from reranker.ranking.records import ABSENT, RecordSet
 from reranker.ranking.vectors import ENTRY, Integers, Vector
 
 SLOT = np.dtype([("hash", "<i8"), ("start", "<i4"), ("bytes", "<i4")])  # Vacant while `bytes` is 0.
@@ -31,10 +31,11 @@ class HotRecords:
         self._slots = np.zeros(1 << (size // BYTES_PER_SLOT).bit_length(), SLOT)
         self._used = np.zeros(3, np.int64)  # Entries and slots, and a place for `_find` to write.
 
-    def find(self, keys: Sequence[str]) -> tuple[Records, list[str]]:
+    def find(self, keys: Sequence[str]) -> tuple[RecordSet, list[str]]:
         """Return the keys' records, and the keys that are not here. The records are whole only if there are none."""
         starts, missing = _find(self._entries, self._slots, self._used, _hashes(keys))
-        return Records(self._entries, starts), [keys[place] for place in np.flatnonzero(starts < 0)] if missing else []
+        cold = [key for key, start in zip(keys, starts.tolist(), strict=True) if start < 0] if missing else []
+        return RecordSet(self._entries, starts), cold
 
     def read(self, keys: Sequence[str]) -> list[bytes]:
         """Return copies of records that are here."""

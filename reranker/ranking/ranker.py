@@ -15,7 +15,7 @@ from reranker.ranking.experts import ExpertFinder, Nameable, Voters
 from reranker.ranking.model import Model
 from reranker.ranking.query import query_terms
 from reranker.ranking.recent import NO_HISTORY, UserContext
-from reranker.ranking.records import GROUP, TASK, TERM, USER, Read, Records, joined
+from reranker.ranking.records import GROUP, TASK, TERM, USER, Read, RecordSet, joined
 from reranker.ranking.signals import measure
 from reranker.ranking.signals.user import RECENT_VISITS, overrule
 from reranker.ranking.tasks import NO_TASK, NOT_GIVEN
@@ -76,7 +76,7 @@ class Features:
         request: RankRequest,
         read: Read,
         context: UserContext = NO_HISTORY,
-        records: Records | None = None,
+        records: RecordSet | None = None,
     ) -> None:
         """`records` are those of `ranker.keys(request)`, for a caller that has read them already."""
         self.ranker, self.request, self.read, self.context = ranker, request, read, context

@@ -9,7 +9,7 @@ import numpy as np
 from reranker.core.documents import document_key
 from reranker.core.events import TaskProfile, Visit
 from reranker.core.history import SITTING
-from reranker.ranking.records import Read, Records, joined
+from reranker.ranking.records import Read, RecordSet, joined
 from reranker.ranking.relevance import RelevanceModel, leaning
 from reranker.ranking.vectors import Floats
 
@@ -42,7 +42,7 @@ class UserContext:
 
     def __init__(self, activity: Activity, trained: TrainedVisits, relevance: RelevanceModel) -> None:
         self.activity = activity
-        self._latest: tuple[Records, Floats] | None = None
+        self._latest: tuple[RecordSet, Floats] | None = None
         marks = set(trained.marks)
         fresh = [v for v in activity.visits if v.timestamp >= trained.all_before and trained.mark(v) not in marks]
         rated = sorted((visit for visit in activity.visits if visit.rating), key=_rating_time)
@@ -55,7 +55,7 @@ class UserContext:
             if lean * standing.get(doc := _key(visit), 0) >= 0:
                 self.fresh[doc] = [*self.fresh.pop(doc, ()), (visit.query or "", lean)]
 
-    def latest(self, read: Read) -> tuple[Records, Floats]:
+    def latest(self, read: Read) -> tuple[RecordSet, Floats]:
         """The records of the latest fresh documents, latest first, and the person's leaning towards each."""
         if self._latest is None:
             docs = list(self.fresh)[: -TASTE_VISITS - 1 : -1]

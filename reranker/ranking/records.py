@@ -109,16 +109,16 @@ OPENING = 2
 ABSENT = np.array([(OPENING, 0), (VACANT, 0)], ENTRY).tobytes()
 
 
-class Records(NamedTuple):
+class RecordSet(NamedTuple):
     """Some records as kernels take them: an array that holds them, and where each starts in it."""
 
     entries: Vector
     starts: Integers
 
 
-def joined(records: Sequence[bytes]) -> Records:
+def joined(records: Sequence[bytes]) -> RecordSet:
     entries = np.frombuffer(b"".join(records), ENTRY)
-    return Records(entries, _starts(entries, len(records)))
+    return RecordSet(entries, _starts(entries, len(records)))
 
 
 @kernel

@@ -11,7 +11,7 @@ from reranker.ranking.hot_records import BYTES_PER_SLOT, HotRecords
 from reranker.ranking.model import Model
 from reranker.ranking.ranker import Features, Ranker, RankRequest
 from reranker.ranking.recent import NO_HISTORY, TrainedVisits, UserContext
-from reranker.ranking.records import TRAINED_VISITS, Records, unpacked
+from reranker.ranking.records import TRAINED_VISITS, RecordSet, unpacked
 from reranker.service.feedback.activity import activity_key, decode_activity
 from reranker.service.models.generations import LOADED, MODEL
 from reranker.service.privacy.policy import Policy
@@ -39,13 +39,13 @@ class Generation:
             raise Unavailable("The generation is not in the cache.")
         return hot.read(keys)
 
-    def gather(self, keys: Sequence[str], values: Sequence[str] = ()) -> tuple[Records | None, list[bytes | None]]:
+    def gather(self, keys: Sequence[str], values: Sequence[str] = ()) -> tuple[RecordSet | None, list[bytes | None]]:
         """Read records and loose values. The records are None if the cache does not have this generation."""
         return self._look_up(keys, values)[1:]
 
     def _look_up(
         self, keys: Sequence[str], values: Sequence[str] = ()
-    ) -> tuple[HotRecords, Records | None, list[bytes | None]]:
+    ) -> tuple[HotRecords, RecordSet | None, list[bytes | None]]:
         hot = self._hot
         while True:
             records, cold = hot.find(keys)
@@ -81,7 +81,7 @@ class View(msgspec.Struct, frozen=True):
     request: RankRequest
     context: UserContext
     keys: list[str]
-    records: Records
+    records: RecordSet
     values: list[bytes | None]  # Those that the caller asked for as well.
 
     @property
@@ -125,7 +125,7 @@ class Reader:
         if records is None:
             raise Unavailable("The generation is not in the cache.")
         context = generation.context(None if unknown else user, found[1]) if found[1] and not private else NO_HISTORY
-        records = Records(records.entries, records.starts[1:])
+        records = RecordSet(records.entries, records.starts[1:])
         return View(state, policy, generation, request, context, keys, records, found[2:])
 
     @property
