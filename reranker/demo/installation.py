@@ -43,12 +43,14 @@ def _populate(settings: Settings, progress: Callable[[str], None]) -> None:
     progress("[1/4] Simulating two months of searches")
     with Popen([sys.executable, "-P", "-c", COMPILE], stderr=DEVNULL), no_garbage_collection():
         from reranker.demo import history  # Imported only now, so that the other process has a head start.
+        from reranker.ranking.warm_up import warm_up_rules_and_records
         from reranker.service.models.training import retrain
         from reranker.service.service import Service
 
         with closing(Service(settings)) as service:
             history.run_in_shadow(service)
             progress("[2/4] Compiling the kernels, if this is the first start, and training")
+            warm_up_rules_and_records()
             retrain(service.stores)
             progress("[3/4] Simulating four weeks of an A/B test")
             history.run_experiment(service)
