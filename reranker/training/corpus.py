@@ -60,7 +60,7 @@ class Corpus:
     content: Blocks  # The same, cut short enough to compare in a request.
     authors: Blocks
     facets: Matrix
-    subjects: Array  # Of each document.
+    subjects: Kept[Array]  # Of each document.
     fields: dict[str, Kept[Field]]
     metadata: list[Kept[dict[int, dict[str, Any]]]]  # The fields as they were given, by document, in batches.
     completions: dict[str, str]
@@ -145,7 +145,7 @@ class _Draft:
             for kept, result in zip(vectors, results, strict=True):
                 kept.append(result)
         lengths = np.concatenate([block for _, block in sizes])
-        subjects = learn_subjects(weights, docs, terms, jobs)
+        subjects = jobs.beside(len(docs), learn_subjects, weights, docs, terms, jobs)
 
         fields = {
             field: jobs.keep(Field(list(self._numbers.pop(f"/{field}")), lists[f"/{field}"][arrival]))

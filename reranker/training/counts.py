@@ -139,7 +139,7 @@ class Counts:
                 Doc.NEIGHBOURS: taste.neighbours[numbers],
                 Doc.TASTE: dense_part(taste.vectors[numbers]),
                 Doc.COVISITS: dense_part(taste.covisits[numbers]),
-                Doc.SUBJECT: sum_by(np.arange(len(numbers)), corpus.subjects[numbers], 1, (len(numbers), ANY_WIDTH)),
+                Doc.SUBJECT: sum_by(np.arange(len(numbers)), corpus.subjects()[numbers], 1, (len(numbers), ANY_WIDTH)),
                 Doc.AUTHORS: corpus.authors[numbers],
             }
             keys, unified = corpus.docs[numbers].tolist(), self._utwi.visits[visits.number]

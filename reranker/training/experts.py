@@ -16,7 +16,7 @@ SATURATION = 0.75  # The power to which a person's useful visits count.
 
 def learn_readers(dataset: Dataset) -> bytes:
     """The table of `Model.readers`."""
-    subjects, shared = dataset.corpus.subjects, dataset.shared_tasks
+    subjects, shared = dataset.corpus.subjects(), dataset.shared_tasks
     dataset = dataset.only(dataset.visits.trusted & (dataset.visits.user != ANONYMOUS))
     visits, sizes = dataset.visits, np.bincount(subjects[subjects != NO_SUBJECT])
     parts = (part for _, part in visits.select("user", "doc", "task", "votes", "relevance", "faded").by("user"))

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 Value = TypeVar("Value")
 Kept = Callable[[], Value]  # Gives back a value that was put aside.
 
+MOST_BESIDE = 600_000
 TASK_SECONDS = 3_600  # A task takes seconds, but joblib would wait for ever on one that Dask has given up.
 
 
@@ -42,7 +43,7 @@ class Jobs:
             # Without `max_nbytes=None`, joblib would pass arrays, and so people's data, through files of its own.
             parallel = joblib.Parallel(return_as="generator", max_nbytes=None, timeout=TASK_SECONDS)
         task = [partial(function, *arguments)]
-        results = parallel([joblib.delayed(_run)(partial(getitem, task, 0))])
+        results = parallel([joblib.delayed(_run)(partial(getitem, task, 0), self.backend)])
 
         def result() -> Value:
             (value,) = cast(Iterable[list[Value]], results)
@@ -51,10 +52,14 @@ class Jobs:
 
         return result
 
-    def beside(self, function: Callable[..., Value], *arguments: Any) -> Kept[Value]:
-        """As `start`, for work that has tasks of its own. It gets a thread here, unless there is only one job."""
-        if self.count == 1:
-            return self.start(function, *arguments)
+    def beside(self, size: int, function: Callable[..., Value], *arguments: Any) -> Kept[Value]:
+        """Begin work that has tasks of its own, on so many visits or documents, and return a way to get its result.
+
+        It gets a thread here, so that the workers have its tasks to do while this process is busy with other steps.
+        With one job, or if two steps of that size would take too much memory, it is done at once.
+        """
+        if self.count == 1 or size > MOST_BESIDE:
+            return in_memory(function(*arguments))
         thread = ThreadPoolExecutor(1)
         future = thread.submit(function, *arguments)
         thread.shutdown(wait=False)
@@ -76,10 +81,11 @@ class Jobs:
         _return_free_memory()
 
 
-def _run(take: Callable[[], Callable[[], Value]]) -> list[Value]:
+def _run(take: Callable[[], Callable[[], Value]], backend: str) -> list[Value]:
     with threadpool_limits(1):  # The last bits of a sum depend on how many threads share it.
         result = [take()()]
-    _return_free_memory()
+    if backend == "dask":  # Its workers outlast the training. Local ones would only have to fetch the memory again.
+        _return_free_memory()
     return result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -25,7 +26,7 @@ from reranker.training.clickstream import learn_clickstream
 from reranker.training.counts import Counts
 from reranker.training.dataset import Dataset
 from reranker.training.experts import learn_readers
-from reranker.training.holdout import VISITS_REBUILT, Case, cases_of, clicks_mismatch_results, folds
+from reranker.training.holdout import Case, cases_of, clicks_mismatch_results, folds
 from reranker.training.jobs import Jobs, Kept
 from reranker.training.metadata import learn_metadata
 from reranker.training.packing import Records
@@ -77,17 +78,16 @@ def learn(dataset: Dataset, settings: Settings) -> tuple[Model, Report, Records]
     rules = learn_thesis_rules(dataset, profiles(), model.rules)
     model = replace(model, rules=rules.rule_base)
 
-    # A long log's fold goes first, since this process has no memory for two of those at once.
-    begin = jobs.beside if len(log.visits) <= VISITS_REBUILT else Jobs().start
+    begin = partial(jobs.beside, len(log.visits))
     held_out = folds(dataset, cases_of(dataset, settings))
     trying = [begin(_try_out, dataset, known, cases, model, term_rules) for known, cases in held_out]
     checking = begin(_checked, dataset, trying, prior, settings.index)
 
     metadata, scales, fillings = learn_metadata(corpus, settings.metadata)
-    model = replace(model, scales=scales, subjects=int(corpus.subjects.max(initial=-1)) + 1)
+    model = replace(model, scales=scales, subjects=int(corpus.subjects().max(initial=-1)) + 1)
     model, counts = _counted(dataset, profiles, replace(model, readers=learn_readers(dataset)))
-    records = chain(counts.records(), counts.related(), learn_clickstream(dataset), metadata)
-    kept = [jobs.keep(batch) for batch in batched(records, 1_000)]
+    listed = begin(_put_aside, chain(learn_clickstream(dataset), metadata, counts.related()), jobs)
+    records = chain(_put_aside(counts.records(), jobs), listed())
     blend, check, share = checking()
     model = replace(model, blend=blend, slope_one_share=share)
     # Where the engine's order stands, nothing is added to its hits either.
@@ -104,7 +104,13 @@ def learn(dataset: Dataset, settings: Settings) -> tuple[Model, Report, Records]
         fillings=fillings,
         check=check,
     )
-    return model, report, chain(chain.from_iterable(batch() for batch in kept), recalled)
+    return model, report, chain(records, recalled)
+
+
+def _put_aside(records: Records, jobs: Jobs) -> Records:
+    """Build records now, to be given later."""
+    batches = [jobs.keep(batch) for batch in batched(records, 1_000)]
+    return chain.from_iterable(batch() for batch in batches)
 
 
 def _counted(dataset: Dataset, profiles: Kept[Profiles], model: Model) -> tuple[Model, Counts]:

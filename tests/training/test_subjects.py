@@ -13,7 +13,7 @@ from tests.worker import reading
 
 def subjects_of(documents, events=()):
     corpus = Corpus.of(log_of([history_of(events)], "a"), documents, Settings(), Jobs())
-    return dict(zip(corpus.docs, corpus.subjects.tolist(), strict=True))
+    return dict(zip(corpus.docs, corpus.subjects().tolist(), strict=True))
 
 
 @pytest.mark.parametrize("seed", range(4))
