@@ -33,7 +33,7 @@ def learn_subjects(weights: Blocks, docs: Array, terms: Sequence[str], jobs: Job
     has_text = np.concatenate([np.diff(block.indptr) > 0 for _, block in weights])
     with_text = np.flatnonzero(has_text)[np.argsort(docs[has_text], kind="stable")]
     by_name = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.int64)
-    for _, members in groupby(with_text.data, lambda doc: split_key(docs[doc])[0]):
+    for _, members in groupby(with_text.data, lambda doc: split_key(docs.item(doc))[0]):
         if len(rows := np.fromiter(members, np.int64)) >= LEAST_DOCUMENTS:
             for subject in _subjects(weights, rows, by_name, jobs):
                 subjects[subject], count = count, count + 1
