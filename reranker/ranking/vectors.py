@@ -27,8 +27,9 @@ Dense = NDArray[np.float32]
 @partial(kernel, locals={"address": numba.types.voidptr})
 def borrowed(vector: Vector) -> Vector:
     """A view for use while its caller holds the vector. Its slices need no reference counts, which are slow."""
-    address = vector.ctypes
-    return numba.carray(address, len(vector), ENTRY)  # type: ignore[no-any-return]
+    address: Any = vector.ctypes
+    view: Vector = numba.carray(address, len(vector), ENTRY)  # type: ignore[attr-defined]
+    return view
 
 
 @subroutine
