@@ -27,7 +27,7 @@ from perf.servers import redis_server
 from reranker.web.asgi import THREADS
 
 CACHES = {"embedded": "embedded cache", "redis": "Redis"}
-VARIANTS = "empty", "yardstick", *CACHES
+VARIANTS = "empty", "yardstick", *CACHES, "wsgi"
 ROUNDS, REQUESTS = 11, 1000
 YARDSTICK_THREADS = 1, 2, 4, THREADS
 WARMING_REQUESTS, LIVE_SEARCHES = 200, 300
@@ -72,11 +72,17 @@ class Variant:
 def variant(name: str, bench: Bench) -> Iterator[Variant]:
     world = bench.world
     with ExitStack() as running:
-        redis_url = running.enter_context(redis_server()).url if name != "embedded" else ""
+        redis_url = running.enter_context(redis_server()).url if name not in ("embedded", "wsgi") else ""
         if name in CACHES:
             worker = running.enter_context(bench.serving(redis_url=redis_url))
             report_visits(worker, world)
             label = f"reranker, {CACHES[name]}"
+        elif name == "wsgi":  # This shows what `serve` pays for using Granian's ASGI interface.
+            worker = running.enter_context(
+                yardstick.on_wsgi("reranker:create_app", running.enter_context(bench.copy()))
+            )
+            report_visits(worker, world)
+            label = "reranker, embedded cache, on one WSGI thread"
         else:
             folder = Path(running.enter_context(TemporaryDirectory()))
             yardstick.prepare(islice(world.events(), 1000 if name == "empty" else None), redis_url, folder)
@@ -142,6 +148,7 @@ def compare(
         ours = variants[name]
         targets.append(throughput(f"100 hits, {CACHES[name]}, over the yardstick", ours, variants["yardstick"], 3))
         targets[-1].basis += f"; {ours.times(variants['empty']):.0%} of the empty route"
+    click.echo(f"On one WSGI thread: {variants['wsgi'].times(variants['yardstick']):.2f}x the yardstick.\n")
     return targets
 
 

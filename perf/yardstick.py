@@ -6,8 +6,8 @@ pipeline and scores them with LambdaMART. It logs nothing and names no experts.
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -56,13 +56,14 @@ def prepare(events: Iterable[Json], redis_url: str, folder: Path) -> None:
     lightgbm.train(options, examples, TREES).save_model(folder / MODEL)
 
 
-@contextmanager
-def serving(redis_url: str, folder: Path, threads: int) -> Iterator[Running]:
+def serving(redis_url: str, folder: Path, threads: int) -> AbstractContextManager[Running]:
     """One Granian worker, as ours is, with the routes /empty and /_rerank."""
+    return on_wsgi("perf.yardstick:create_app", folder, threads, redis_url=redis_url)
+
+
+def on_wsgi(factory: str, folder: Path, threads: int = 1, **settings: object) -> AbstractContextManager[Running]:
     granian = [sys.executable, "-m", "granian", "--interface=wsgi", "--no-ws", f"--blocking-threads={threads}"]
-    app = ["--factory", "perf.yardstick:create_app"]
-    with listening(lambda port: [*granian, f"--port={port}", *app], folder, redis_url=redis_url) as running:
-        yield running
+    return listening(lambda port: [*granian, f"--port={port}", "--factory", factory], folder, **settings)
 
 
 def create_app() -> Flask:
