@@ -27,7 +27,7 @@ Dense = NDArray[np.float32]
 @partial(kernel, locals={"address": numba.types.voidptr})
 def borrowed(vector: Vector) -> Vector:
     """A view for use while its caller holds the vector. Its slices need no reference counts, which are slow."""
-    address: Any = vector.ctypes
+    address: Any = vector.ctypes.data
     view: Vector = numba.carray(address, len(vector), ENTRY)  # type: ignore[attr-defined]
     return view
 
