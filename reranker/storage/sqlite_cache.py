@@ -8,6 +8,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from io import BytesIO
 from itertools import chain
 from math import inf
 from pathlib import Path
@@ -27,9 +28,10 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires);
 """
-# A row for each key, in order. With `IN`, SQLite would first build a temporary table, which takes longer than the rest.
-VALUES = "SELECT (SELECT value FROM entries WHERE key = asked.value AND expires > ?2) FROM json_each(?1) AS asked"
-RECORDS = "SELECT (SELECT value FROM records WHERE key = asked.value) FROM json_each(?) AS asked"
+# One row, with the values' lengths and the values end to end. For each further row we would give up the GIL.
+LOOK_UP = """SELECT json_group_array(length(held.value)), CAST(group_concat(held.value, '') AS BLOB)
+    FROM json_each(?) AS asked LEFT JOIN {} AS held ON held.key = asked.value"""
+VALUES, RECORDS = LOOK_UP.format("entries") + " AND expires > ?", LOOK_UP.format("records")
 SWAP = """INSERT OR REPLACE INTO entries SELECT ?1, ?2, ?3
     WHERE (SELECT value FROM entries WHERE key = ?1 AND expires > ?4) IS ?5"""
 SWEEP = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ? LIMIT ?)"
@@ -75,7 +77,7 @@ class SqliteCache:
                 connection.execute("CREATE TABLE records (key TEXT, value BLOB)")
                 for batch in batches:
                     connection.executemany("INSERT INTO records VALUES (?, ?)", batch.items())
-                connection.execute("CREATE INDEX by_key ON records (key)")
+                connection.execute("CREATE UNIQUE INDEX by_key ON records (key)")
 
     def generations(self) -> list[str]:
         with failing_as_unavailable(self._files.folder):
@@ -180,7 +182,9 @@ def _expiry(seconds: float | None) -> float:
 
 
 def _look_up(database: Database, sql: str, keys: Sequence[str], *more: float) -> list[bytes | None]:
-    return [value for (value,) in database.query(sql, (_as_json(keys), *more))]
+    [(lengths, values)] = database.query(sql, (_as_json(keys), *more))
+    read = BytesIO(values or b"").read
+    return [None if length is None else read(length) for length in msgspec.json.decode(lengths)]
 
 
 def _as_json(keys: Sequence[str]) -> str:
