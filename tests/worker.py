@@ -37,6 +37,10 @@ class Worker:
     def report(self, *events):
         return self.call("POST", "/_rerank/events", events)
 
+    def files_with(self, word):
+        files = (file for file in self.settings.data_dir.rglob("*") if file.is_file() and "-shm" not in file.name)
+        return [file.name for file in files if word.encode() in file.read_bytes()]
+
     def train(self):
         self.service.recorder.flush()
         return retrain(self.stores)

@@ -1,4 +1,4 @@
-"""Credentials, TLS and faults are shown by a small local server: the test cluster has no security, and is shared."""
+"""Credentials, TLS and faults are shown by a small local server: the default test cluster has no security, and is shared."""
 
 import gzip
 import ssl
@@ -84,7 +84,7 @@ def test_a_refusal_carries_the_clusters_status_and_body(connection, index_name):
     assert (reply.status, caught.value.type) == (404, "index_not_found_exception")
 
 
-def test_credentials_have_three_spellings():
+def test_a_password_an_api_key_and_a_bearer_token_become_headers():
     assert authorization(None) == {}
     assert authorization("ana:p:w") == {"authorization": "Basic YW5hOnA6dw=="}
     assert authorization("ApiKey abc==") == {"authorization": "ApiKey abc=="}

@@ -55,7 +55,7 @@ def site(command, in_cluster, documents):
 
 @contextmanager
 def guarded(connection, status, *refused):
-    """The cluster, refusing some paths. The test server has no security plugin to do that."""
+    """The cluster, refusing some paths. The default test server has no security plugin to do that."""
 
     class Guard(BaseHTTPRequestHandler):
         def answer(self):

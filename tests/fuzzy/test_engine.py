@@ -99,7 +99,7 @@ def test_any_floats_give_what_their_clipped_values_give_and_stay_in_range(contro
         ((nan, 1, 1), 7 / 12),  # "medium" and "high" whole: area 5/8, moment 35/96.
     ],
 )
-def test_hand_worked_centroids(row, expected):
+def test_worked_centroids(row, expected):
     assert output(UNIFIED, *row) == pytest.approx(expected, abs=1e-12)
 
 

@@ -16,7 +16,7 @@ LOCUSTFILE = Path(__file__).parents[2] / "perf" / "locustfile.py"
 KEY = "the-key-of-the-load-test"
 QUERY = "parental leave"
 HITS = [{"_id": id, "_score": 8 - rank / 10} for rank, id in enumerate(IDS)]
-# Real people's ids, and one that is not ASCII.
+# An id from the journal, one that is not ASCII, and none.
 TRAFFIC = [{"query": QUERY, "user": "p0"}, {"query": QUERY, "user": "Zoë 李", "hits": HITS}, {"query": QUERY}]
 
 LIMIT = """

@@ -57,7 +57,7 @@ def test_served_searches_are_counted_in_their_arms_and_only_those_split_by_chanc
     assert (in_words(found).verdict, in_words(found).warnings) == ("better", [])
 
 
-def test_each_measure_has_its_hand_worked_value(worker):
+def test_each_measure_has_its_worked_value(worker):
     searches = [
         asked("ana", "leave", visits=[("d0", 2), ("d3", 60), ("d1", 60)], arm="control"),
         asked("ana", "bikes", 600, visits=[("d0", 2)], arm="control"),

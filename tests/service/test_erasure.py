@@ -37,11 +37,6 @@ def worker(start):
     return worker
 
 
-def files_with(worker, word):
-    found = subprocess.run(["grep", "-rl", word, worker.settings.data_dir], capture_output=True, text=True)
-    return found.stdout.split()
-
-
 def erase(worker, user):
     return worker.call("DELETE", f"/_rerank/users/{user}")
 
@@ -49,9 +44,9 @@ def erase(worker, user):
 def test_an_erasure_reaches_the_drafts_of_a_killed_training(worker):
     worker.report(*reading("zoe-quill", "d4"))
     subprocess.run([sys.executable, "-c", KILLED_SAVE, worker.settings.data_dir])
-    assert sum(file.endswith(".draft") for file in files_with(worker, "zoe-quill")) == 2
+    assert sum(file.endswith(".draft") for file in worker.files_with("zoe-quill")) == 2
     erase(worker, "zoe-quill")
-    assert files_with(worker, "zoe-quill") == []
+    assert worker.files_with("zoe-quill") == []
 
 
 def test_forgetting_an_unknown_name_touches_no_model_and_names_the_near_spellings(worker):
@@ -122,10 +117,11 @@ def test_a_deleted_or_replaced_profile_is_destroyed(worker):
     for description in "glockenspiel", "drums":
         worker.call("PUT", "/_rerank/users/ana/profiles/kept", {"description": description})
     backup = list(exported_events(worker.stores))
+    assert worker.files_with("marimba")
     worker.call("DELETE", "/_rerank/users/ana/profiles/xylophone")
     import_events(worker.stores, backup)
     assert [entry.description for entry in exported_events(worker.stores)] == ["drums"]
-    assert [files_with(worker, word) for word in ("xylophone", "marimba", "glockenspiel")] == [[]] * 3
+    assert [worker.files_with(word) for word in ("xylophone", "marimba", "glockenspiel")] == [[]] * 3
 
 
 def test_a_profile_that_was_dated_ahead_can_be_changed_and_deleted(worker):

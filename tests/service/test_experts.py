@@ -104,7 +104,7 @@ def test_a_task_name_or_a_word_is_shown_to_others_once_three_people_have_used_it
 
 
 def generated(seed):
-    """Visits as (user, page, query, task). Noor has one visit, and nobody reads a subject's last page."""
+    """Visits as (user, page, query, task). Noor has one visit, and only a subject's first eight pages are read."""
     chance = Random(seed)
 
     def visit(user):

@@ -50,11 +50,6 @@ def activity(worker, user=ZOE):
     return stored and decode_activity(stored)
 
 
-def files_that_know(worker, word):
-    files = (file for file in worker.settings.data_dir.rglob("*") if file.is_file() and "-shm" not in file.name)
-    return [file.name for file in files if word.encode() in file.read_bytes()]
-
-
 def erase(worker, user=ZOE):
     return worker.call("DELETE", f"/_rerank/users/{user}")["erased"]
 
@@ -85,11 +80,11 @@ def test_erasure_acts_at_once_on_every_worker(worker, start, each_cache):
 def test_workers_train_unasked_until_no_file_knows_of_the_erased(start):
     worker = trained(start())
     worker.train()
-    assert len(files_that_know(worker, ZOE)) > 2
+    assert len(worker.files_with(ZOE)) > 2
     erase(worker)
     wait_until(lambda: not worker.stores.shared.read().needs_purge, seconds=180)
     wait_until(lambda: len(worker.stores.journal.generations()) == len(worker.stores.cache.generations()) == 1)
-    assert files_that_know(worker, ZOE) == files_that_know(worker, "xylophon") == []
+    assert worker.files_with(ZOE) == worker.files_with("xylophon") == []
     assert named(worker) == {"bo"}
 
 
@@ -268,7 +263,7 @@ def test_nothing_is_learned_from_an_unlearned_collection(start):
     assert [(visit.collection, visit.doc) for visit in history.visits] == [("wiki", "d5")]
     assert [search.hits for search in history.searches] == [[("wiki", "d5")]]
     assert [visit.doc for visit in activity(worker, "ana").visits] == ["d5"]
-    assert files_that_know(worker, "xylophone") == []
+    assert worker.files_with("xylophone") == []
 
 
 def test_retention_reaches_the_journal_and_the_cache_without_training(start, each_cache):

@@ -17,7 +17,7 @@ def read_in_turn(worker, users, *docs):
 
 
 @pytest.fixture
-def stores(worker):
+def trained(worker):
     worker.stores.engine.index(DOCUMENTS)
     for after in "payroll", "form", "secret":
         read_in_turn(worker, [f"{after}{n}" for n in range(3)], "leave", after)
@@ -30,35 +30,35 @@ def related(worker, **parameters):
     return {hit["_id"]: hit["_engines"] for hit in hits}
 
 
-def test_each_document_says_which_engines_proposed_it(stores):
-    found = related(stores, filter='{"term": {"team": "all"}}')
+def test_each_document_says_which_engines_proposed_it(trained):
+    found = related(trained, filter='{"term": {"team": "all"}}')
     assert list(found.items()) == [("form", ["content", "clickstream"]), ("payroll", ["clickstream"])]
 
 
-def test_suggesting_a_document_by_reading_it_takes_three_people(stores):
+def test_suggesting_a_document_by_reading_it_takes_three_people(trained):
     for users in ["max"], ["mo"], ["mel"]:
-        assert "claim" not in related(stores)
-        read_in_turn(stores, users, "leave", "claim")
-        stores.train()
-    assert "clickstream" in related(stores)["claim"]
+        assert "claim" not in related(trained)
+        read_in_turn(trained, users, "leave", "claim")
+        trained.train()
+    assert "clickstream" in related(trained)["claim"]
 
 
-def test_a_document_added_a_moment_ago_has_neighbours(stores):
-    stores.stores.engine.index([{"id": "new", "title": "Salary dates", "body": "payroll"}])
-    assert set(related(stores, doc="new")) == {"payroll", "claim"}
+def test_a_document_added_a_moment_ago_has_neighbours(trained):
+    trained.stores.engine.index([{"id": "new", "title": "Salary dates", "body": "payroll"}])
+    assert set(related(trained, doc="new")) == {"payroll", "claim"}
 
 
-def test_a_saved_profile_brings_in_the_knowledge_engine_and_shapes_searches(stores):
+def test_a_saved_profile_brings_in_the_knowledge_engine_and_shapes_searches(trained):
     profile = {"description": "salary dates", "wanted": {"type": "form"}, "default": True}
-    stores.call("PUT", "/_rerank/users/ana/profiles/pay", profile)
-    found = related(stores, user="ana")
+    trained.call("PUT", "/_rerank/users/ana/profiles/pay", profile)
+    found = related(trained, user="ana")
     assert (found["claim"], found["payroll"]) == (["knowledge"], ["clickstream", "knowledge"])
     for method in "auto", "knowledge":
-        assert stores.order("anything", ["payroll", "claim"], user="ana", method=method) == ["claim", "payroll"]
-    assert stores.order("anything", ["payroll", "claim"], user="eve") == ["payroll", "claim"]
+        assert trained.order("anything", ["payroll", "claim"], user="ana", method=method) == ["claim", "payroll"]
+    assert trained.order("anything", ["payroll", "claim"], user="eve") == ["payroll", "claim"]
 
 
-def test_clickstream_and_fusion_follow_the_persons_sitting(stores):
-    stores.report({"type": "visit", "user": "ana", "doc": "leave"})
-    assert stores.order("x", ["claim", "payroll"], user="ana", method="clickstream") == ["payroll", "claim"]
-    assert stores.order("x", ["claim", "payroll", "form"], user="ana", method="fusion") == ["form", "payroll", "claim"]
+def test_clickstream_and_fusion_follow_the_persons_sitting(trained):
+    trained.report({"type": "visit", "user": "ana", "doc": "leave"})
+    assert trained.order("x", ["claim", "payroll"], user="ana", method="clickstream") == ["payroll", "claim"]
+    assert trained.order("x", ["claim", "payroll", "form"], user="ana", method="fusion") == ["form", "payroll", "claim"]

@@ -88,7 +88,7 @@ def test_the_relevance_model_keeps_the_signals_that_go_with_ratings():
         dwell, harsh = chance.exponential(30), n % 4 == 0
         rating = np.clip(4 + 5 * (1 - np.exp(-dwell / 25)) - 2 * harsh + chance.normal(0, 0.5), 1, 10)
         signals = {"dwell": float(dwell), "scrolls": int(chance.integers(20)), "rating": float(rating)}
-        events += reading(f"p{n % 4}", "d1", n, query=f"q{n}", **signals | {"dwell": float(dwell)})
+        events += reading(f"p{n % 4}", "d1", n, query=f"q{n}", **signals)
         events[-1]["doc"] = f"x{n}"
     unrated = reading("p0", "a", 500, dwell=30) + reading("p1", "b", 501, dwell=30) + reading("p1", "c", 502, scrolls=3)
     dataset = dataset_of(events + unrated)

@@ -1,4 +1,4 @@
-"""Each paper's method, on numbers worked by hand."""
+"""Each paper's method, on worked examples."""
 
 from itertools import product
 

@@ -11,7 +11,7 @@ from flask import request
 from reranker.web import asgi
 
 
-def post(bridge, path, body):
+def answered_inline(bridge, path, body):
     scope = {"raw_path": path.encode(), "query_string": b"", "method": "POST", "http_version": "1.1", "scheme": "http"}
     scope |= {"server": ("127.0.0.1", 80), "client": ("127.0.0.1", 1), "headers": [(b"host", b"localhost")]}
     sent = []
@@ -49,8 +49,8 @@ def test_a_rerank_that_must_ask_the_cluster_starts_again_on_a_thread_and_is_logg
     monkeypatch.setattr(asgi, "INLINE_WAIT", 60)
     worker, bridge = bridged(cluster_url=(cluster_url,))
     rerank = {"query": "leave", "hits": [{"_index": "never-met", "_id": "d1"}]}
-    assert [post(bridge, "/_rerank", rerank) for _ in range(2)] == [False, True]
-    assert not post(bridge, "/_rerank/events", {"type": "visit", "doc": "d1"})
+    assert [answered_inline(bridge, "/_rerank", rerank) for _ in range(2)] == [False, True]
+    assert not answered_inline(bridge, "/_rerank/events", {"type": "visit", "doc": "d1"})
     worker.service.recorder.flush()
     assert sum(getattr(event, "query", None) == "leave" for event in worker.stores.journal.events()) == 2
 
@@ -59,4 +59,7 @@ def test_after_a_rerank_has_waited_the_next_take_threads(bridged, monkeypatch):
     monkeypatch.setattr(asgi, "THREADED_SECONDS", 600)
     worker, bridge = bridged()
     worker.rerank()
-    assert [post(bridge, "/_rerank", {"query": query, "hits": []}) for query in ("slow", "next")] == [True, False]
+    assert [answered_inline(bridge, "/_rerank", {"query": query, "hits": []}) for query in ("slow", "next")] == [
+        True,
+        False,
+    ]
