@@ -1,4 +1,4 @@
-"""Credentials, TLS and faults are shown by a small local server: the default test cluster has no security, and is shared."""
+"""A small local server shows credentials, TLS and faults: the default test cluster is open, and is shared."""
 
 import gzip
 import ssl

@@ -17,6 +17,8 @@ def test_paging_through_the_proxy_gives_each_their_own_documents_once(site, work
     for start in range(0, 12, 3):
         body = {"query": {"match": {"title": "leave"}}, "from": start, "size": 3}
         pages.append(worker.call("POST", f"/{site.index}/_search", body, headers=headers))
+        for other in TEAMS.keys() - {person}:  # Starts a list of their own in between.
+            worker.call("POST", f"/{site.index}/_search", body | {"from": 0}, headers=headers | site.headers(other))
     found = [hit["_id"] for page in pages for hit in page["hits"]["hits"]]
     assert (sorted(found), found[0]) == (visible(team), FAVOURITES[team])
     assert {page["hits"]["total"]["value"] for page in pages} == {10}
