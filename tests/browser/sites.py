@@ -93,15 +93,16 @@ class Service:
 
 
 class Intranet:
-    """It gives out tokens for `user`."""
+    """It gives out tokens for `user`, while `gives_tokens` holds."""
 
     def __init__(self):
-        self.pages, self.user, self.service, self.url = {}, "ana", None, None
+        self.pages, self.user, self.gives_tokens, self.service, self.url = {}, "ana", True, None, None
         self.app = Flask(__name__)
-        self.app.add_url_rule(
-            "/token", "token", lambda: self.service.call("POST", "/_rerank/tokens", {"user": self.user})
-        )
+        self.app.add_url_rule("/token", view_func=self.token)
         self.app.add_url_rule("/<name>", "page", lambda name: self.pages.get(name) or ("", 404))
+
+    def token(self):
+        return self.service.call("POST", "/_rerank/tokens", {"user": self.user}) if self.gives_tokens else ("", 502)
 
     def page(self, name, body, tag=""):
         """Publish a page, with these attributes on its script tag, or with None, no tag."""

@@ -12,6 +12,9 @@ from tests.browser.chromium import real_tabs
 from tests.browser.sites import Intranet, listening
 
 LONG_TEXT = '<p>Confidential words</p><input aria-label="Note"><div style="height: 4000px"></div>'
+# Playwright's routes and offline mode miss some requests from a page that is closing, so its own fetch must fail.
+CUT_OFF = """const real = fetch;
+    window.fetch = (url, options) => `${url}`.endsWith("/events") ? Promise.reject() : real(url, options)"""
 
 
 @pytest.fixture
@@ -48,7 +51,9 @@ def results(intranet, href, tag="", link=""):
 
 
 def outbox(page):
-    return page.evaluate("Object.keys(localStorage).filter((key) => key.includes('outbox'))")
+    return page.evaluate(
+        "Object.entries(localStorage).flatMap(([key, report]) => key.includes('outbox') ? JSON.parse(report) : [])"
+    )
 
 
 def test_the_tracker_is_under_five_kilobytes_gzipped():
@@ -161,13 +166,12 @@ def test_reports_outlast_an_outage_and_a_closed_tab_and_count_once(page, intrane
     page.goto(intranet.page("doc", LONG_TEXT, 'data-doc="d1"'))
     with page.expect_event("requestfailed"):
         page.keyboard.press("Control+d")
+    page.evaluate(f"() => {{ {CUT_OFF} }}")
     page.context.unroute("**/events")
-    page.context.set_offline(True)
     page.get_by_text("Confidential").click()
     page.goto("about:blank")
     assert service.visit().clicks == 0
 
-    page.context.set_offline(False)
     later = page.context.new_page()
     later.goto(intranet.page("home", "Welcome"))
     assert service.visit(lambda visit: visit.clicks).clicks == 1
@@ -192,21 +196,57 @@ def test_a_refused_token_is_renewed_through_the_callback(page, intranet, service
     assert service.visit().user == "ana"
 
 
+def hand_over(page, intranet, user):
+    """Leave the page, end any outage, and sign this person in."""
+    page.goto("about:blank")
+    intranet.user, intranet.gives_tokens = user, True
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_one_persons_unsent_reports_do_not_go_out_as_the_next_persons(page, intranet, service, named):
     intranet.user = "bo"
-    page.route("**/events", lambda route: route.abort())
-    page.goto(intranet.page("his", "Text", 'data-doc="d1"' + ' data-user="bo"' * named), wait_until="networkidle")
+    cut_off = f"<script>{CUT_OFF}</script>"
+    his = '<ol data-reranker-search data-reranker-query="grievance"><li data-reranker-doc="d1"></ol>'
+    tag = 'data-doc="d1"' + ' data-user="bo"' * named
+    page.goto(intranet.page("his", cut_off + his, tag), wait_until="networkidle")
     page.keyboard.press("Control+d")
-    page.context.set_offline(True)
-    page.goto("about:blank")
-    page.context.set_offline(False)
-    page.unroute("**/events")
-    intranet.user = "ana"
+    hand_over(page, intranet, "ana")
     page.goto(intranet.page("hers", "Text", 'data-doc="d2"' + ' data-user="ana"' * named))
     page.keyboard.press("Control+d")
     assert service.visit().doc == "d2"
-    wait_until(lambda: ['"bo"' in page.evaluate("(key) => localStorage[key]", key) for key in outbox(page)] == [True])
+    wait_until(lambda: [report.get("user") for report in outbox(page)] == ["bo", "bo"])
+    assert service.history().searches == []
+
+
+@pytest.mark.parametrize(("following", "kept"), [("bo", {("bo", "d1")}), ("ana", set())])
+def test_what_is_read_while_there_are_no_tokens_is_kept_unless_the_browser_changes_hands(
+    page, intranet, service, following, kept
+):
+    intranet.user = "bo"
+    page.goto(intranet.page("home", "Welcome"), wait_until="networkidle")
+    intranet.gives_tokens = False
+    page.goto(intranet.page("first", "Text", 'data-doc="d1"'), wait_until="networkidle")
+    page.keyboard.press("Control+d")
+    hand_over(page, intranet, following)
+    page.goto(intranet.page("second", "Text", 'data-doc="d2"'))
+    page.keyboard.press("Control+d")
+    wait_until(lambda: not outbox(page))
+    assert {(visit.user, visit.doc) for visit in service.history().visits} == {(following, "d2"), *kept}
+
+
+@pytest.mark.parametrize("tag", ['data-doc="d1"', None], ids=["his reading", "his click"])
+def test_the_next_person_to_open_a_document_does_not_take_over_the_last_ones_visit(page, intranet, service, tag):
+    intranet.user = "bo"
+    link = f'<a data-reranker-doc="d1" href="{intranet.page("doc", "Text", tag)}">Open</a>'
+    listed = f'<p data-reranker-search data-reranker-query="grievance">{link}'
+    page.goto(intranet.page("results", listed), wait_until="networkidle")
+    page.get_by_text("Open").click()
+    page.wait_for_url("**/doc", wait_until="networkidle")
+    hand_over(page, intranet, "ana")
+    page.goto(intranet.page("doc", "Text", 'data-doc="d1"'), wait_until="networkidle")
+    page.keyboard.press("Control+d")
+    (hers,) = wait_until(lambda: [visit for visit in service.history().visits if visit.bookmarked])
+    assert (hers.user, hers.query) == ("ana", None)
 
 
 def test_a_single_page_app_reports_by_plain_calls(page, intranet, service):

@@ -41,31 +41,64 @@
   const opened = shelf("localStorage", "opened"); // Clicks that no document page has taken over yet.
   const tab = shelf("sessionStorage", "tab");
 
-  // Sending. A report stays in the outbox until it is acknowledged, and the service merges repeats.
+  // Whose report it is. People may share a browser, and without `data-user` only the token says who is here.
 
-  const sending = new Set();
-  let token, owner, renewal, retry;
-  let pause = 1000;
+  const browser = shelf("localStorage", "browser");
+  const loaded = now();
+  let token, owner, renewal;
+
+  const begin = (type) => ({ type, id: newId(), time: now(), user: options.user ?? owner });
+  const anothers = (event) => owner && event.user !== owner;
 
   function renew() {
     const fetched = async () => (await fetch(options.tokenUrl, { credentials: "include" })).json();
     const callback = options.tokenUrl ? fetched : window.rerankerToken;
     return (renewal ??= Promise.resolve()
       .then(callback)
-      .then((given) => ([token, owner] = [given?.token ?? given, given?.user]))
+      .then((given) => {
+        [token, owner] = [given?.token ?? given, given?.user];
+        if (owner) claim();
+      })
       .finally(() => (renewal = null)));
   }
 
+  // What was noted with no token names nobody. It is dropped if the browser may have changed hands since.
+  function claim() {
+    const sameHands = (browser.get("owner") ?? owner) === owner;
+    const whose = (event) => event.user ?? (sameHands || event.time >= loaded ? owner : null);
+    browser.put("owner", owner);
+    for (const store of [outbox, opened, tab]) {
+      for (const key of store.keys()) {
+        const event = store.get(key);
+        if (whose(event)) store.put(key, { ...event, user: whose(event) });
+        else store.take(key);
+      }
+    }
+    if (!visit) return;
+    visit.user = whose(visit);
+    if (!anothers(visit)) return;
+    const { doc, collection } = visit;
+    visit = null;
+    page(doc, collection);
+  }
+
+  // Sending. A report stays in the outbox until it is acknowledged, and the service merges repeats.
+
+  const sending = new Set();
+  let retry;
+  let pause = 1000;
+
   async function send(key) {
-    const body = JSON.stringify(outbox.get(key));
-    if (sending.has(body)) return;
-    sending.add(body);
     try {
       if (!token) await renew();
-      if (owner && (JSON.parse(body).user ?? owner) !== owner) return; // It waits for whoever was here before.
+      const event = outbox.get(key);
+      const body = JSON.stringify(event);
+      if (!event || anothers(event) || sending.has(body)) return;
+      sending.add(body);
       const headers = { "Content-Type": "application/json", ...(token && { "X-Reranker-Token": token }) };
       // Browsers refuse to keep alive more than 64 KiB in all, and a character may take three bytes.
-      const reply = await fetch(endpoint, { method: "POST", headers, body, keepalive: body.length < 20_000 });
+      const request = { method: "POST", headers, body, keepalive: body.length < 20_000 };
+      const reply = await fetch(endpoint, request).finally(() => sending.delete(body));
       if (reply.status >= 500 || [401, 408, 429].includes(reply.status)) throw reply;
       if (JSON.stringify(outbox.get(key)) === body) outbox.take(key);
       pause = 1000;
@@ -77,8 +110,6 @@
         pause = Math.min(2 * pause, MINUTE);
         flush();
       }, pause);
-    } finally {
-      sending.delete(body);
     }
   }
 
@@ -90,7 +121,7 @@
   }
 
   function report(event) {
-    outbox.put(event.id, { user: options.user ?? owner, ...event });
+    outbox.put(event.id, { ...event, user: options.user ?? event.user ?? owner });
     send(event.id);
   }
 
@@ -100,12 +131,12 @@
 
   function shown({ search, query = "", task, docs }) {
     const id = search || newId();
-    report({ type: "search", id, time: now(), query, task, shown: docs });
+    report({ ...begin("search"), id, query, task, shown: docs });
     return id;
   }
 
   function clicked({ search, query, task, doc, collection }) {
-    click = { type: "visit", id: newId(), time: now(), search, query, task, doc, collection };
+    click = { ...begin("visit"), search, query, task, doc, collection };
     opened.put(doc, click);
     report(click);
   }
@@ -164,11 +195,12 @@
     question?.remove();
     visit = since = null;
     if (!doc) return comeBack();
+    const continues = (earlier) => earlier && age(earlier.time) < SITTING && !anothers(earlier);
     const [origin, resumed] = [opened.take(doc), tab.get("visit")];
-    visit = { type: "visit", id: newId(), time: now(), doc, bookmarked: false, saved: false, printed: false };
+    visit = { ...begin("visit"), doc, bookmarked: false, saved: false, printed: false };
     for (const name of AMOUNTS) visit[name] = 0;
-    if (origin && age(origin.time) < SITTING) Object.assign(visit, origin);
-    else if (resumed?.doc === doc && age(resumed.time) < SITTING) visit = resumed;
+    if (continues(origin)) Object.assign(visit, origin);
+    else if (resumed?.doc === doc && continues(resumed)) visit = resumed;
     visit.collection ??= collection;
     due = 5;
     asking = !visit.rating && Math.random() < options.ask;
