@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from io import BufferedReader, BytesIO, RawIOBase
+from math import inf
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 from wsgiref.types import WSGIApplication, WSGIEnvironment
@@ -45,8 +46,10 @@ class Bridge:
         self._usual_wait = self._threaded_until = 0.0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        loop, environ, body = asyncio.get_running_loop(), _environ(scope), Body(receive)
-        if int(environ.get("CONTENT_LENGTH", 0)) <= BLOCK_BYTES:
+        loop, environ = asyncio.get_running_loop(), _environ(scope)
+        length = int(environ.get("CONTENT_LENGTH", 0))
+        body = Body(receive, length)
+        if length <= BLOCK_BYTES:
             await body.receive_block()
         environ["wsgi.input"] = BytesIO(body.block) if body.is_whole else BufferedReader(body)
         threads = self._threads if body.is_whole or body.failure else self._streaming
@@ -95,8 +98,10 @@ class Bridge:
 class Body(RawIOBase):
     """A request's body, received on the event loop and read on a thread. A failure is raised to the reader."""
 
-    def __init__(self, receive: Receive) -> None:
+    def __init__(self, receive: Receive, length: int) -> None:
+        """`length` is 0 if it is not known."""
         self._receive, self._loop = receive, asyncio.get_running_loop()
+        self._awaited = length or inf
         self.block = bytearray()
         self.is_whole = False
         self.failure: HTTPException | None = None
@@ -110,7 +115,9 @@ class Body(RawIOBase):
                         self.failure = ClientDisconnected("The connection closed before the body ended.")
                     else:
                         self.block += message["body"]
-                        self.is_whole = not message.get("more_body")
+                        self._awaited -= len(message["body"])
+                        # Waiting to be told that it has ended would cost another trip through the server's threads.
+                        self.is_whole = not (self._awaited and message.get("more_body"))
         except TimeoutError:
             self.failure = RequestTimeout(f"Each MiB of a body must arrive within {BLOCK_SECONDS:g} seconds.")
 
