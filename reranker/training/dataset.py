@@ -25,6 +25,7 @@ from reranker.training.weights import (
     anonymous_discount,
     fading,
     query_discount,
+    reach,
     repeat_discount,
     trust,
 )
@@ -38,6 +39,7 @@ class WeighedVisits(Visits):
     trust: Array  # See `trust`.
     trusted: Array  # Whether it counts where there are no degrees: in naming a person, and in counting people.
     discount: Array  # See `query_discount`.
+    reach: Array  # See `reach`.
     relevance: Array  # An unrated visit takes the person's rating of its document, if they have given one.
     standing_rating: Array  # The latest rating that its person has given its document, or NaN.
     usefulness: Array  # Its relevance, as far as it speaks for its document. A poor rating does not.
@@ -63,11 +65,13 @@ class Dataset:
     def of(cls, log: Log, documents: Documents, settings: Settings, jobs: Jobs) -> "Dataset":
         corpus = Corpus.of(log, documents(log.docs.tolist()), settings, jobs)
         visits = WeighedVisits(**log.visits.columns)
-        visits.add(jobs, trust=trust(visits, np.array([bool(text) for text in log.queries()], bool)[visits.query]))
+        searched = np.array([bool(text) for text in log.queries()], bool)[visits.query]
+        visits.add(jobs, trust=trust(visits, searched))
         visits.add(jobs, trusted=visits.trust >= TRUSTED, query=corpus.bag[visits.query])
+        visits.add(jobs, reach=reach(visits, searched))
         askings = visits.select("number", "person", "doc", "query", "trust")
         visits.add(jobs, **by_person(partial(query_discount, terms=corpus.queries), askings, ["discount"], jobs))
-        position_bias = learn_position_bias(log, visits.query, visits.discount, jobs)
+        position_bias = learn_position_bias(log, visits.query, visits.discount * visits.reach, jobs)
         _share_votes(visits, jobs)
         # Experts rest on relevance, so its weights must not depend on what anyone typed.
         model, relevance, report = learn_relevance(visits, log.levels, visits.votes)
@@ -99,7 +103,8 @@ class Dataset:
 
     @cached_property
     def mean_relevance(self) -> float:
-        return float(np.average(self.visits.relevance, weights=self.visits.query_votes)) if len(self.visits) else 0.5
+        visits = self.visits
+        return float(np.average(visits.relevance, weights=visits.query_votes * visits.reach)) if len(visits) else 0.5
 
 
 def by_person(
@@ -125,5 +130,5 @@ def _share_votes(visits: WeighedVisits, jobs: Jobs) -> None:
 def _weigh(visits: WeighedVisits, half_life_days: float, jobs: Jobs) -> None:
     is_poor = ~np.isnan(visits.standing_rating) & (visits.relevance < NEUTRAL_RATING)
     visits.add(jobs, usefulness=np.where(is_poor, 0.0, visits.relevance), faded=fading(visits.time, half_life_days))
-    visits.add(jobs, votes=anonymous_discount(visits, visits.votes))
+    visits.add(jobs, votes=anonymous_discount(visits, visits.votes * visits.reach))
     visits.add(jobs, query_votes=anonymous_discount(visits, visits.discount))

@@ -35,9 +35,11 @@ def learn_profiles(dataset: Dataset, controller: Controller) -> Profiles:
     """Weigh terms by the queries that led to a visit, the thesis's Q. One person's query counts once."""
     visits, corpus = dataset.visits, dataset.corpus
     asking = group_numbers(visits.person, visits.query).astype(np.int32)
-    query = visits.query[first_places(asking)]
-    holding = np.bincount(query, minlength=corpus.queries.shape[0]) @ refill(corpus.queries, 1)
-    rarity = np.log(max(1, len(query)) / np.maximum(holding, 1))
+    first = first_places(asking)
+    query = visits.query[first]
+    times_asked = np.bincount(query, visits.reach[first], corpus.queries.shape[0])
+    holding, total = times_asked @ refill(corpus.queries, 1), times_asked.sum()
+    rarity = np.log(max(1, total) / np.maximum(holding, 1))
 
     def profile(owner: Array, owners: int) -> Matrix:
         askings = sum_by(owner, asking, 1, (owners, len(query)))
@@ -48,8 +50,8 @@ def learn_profiles(dataset: Dataset, controller: Controller) -> Profiles:
         profile(visits.task, len(dataset.log.tasks)),
         profile(visits.user, len(corpus.people)),
         profile(np.where(visits.trusted, visits.doc, -1), len(corpus.docs)),
-        np.log((len(query) + 2) / (holding + 1)),
-        float(np.log(len(query) + 2)),
+        np.log((total + 2) / (holding + 1)),
+        float(np.log(total + 2)),
     )
 
 

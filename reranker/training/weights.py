@@ -71,6 +71,16 @@ def anonymous_discount(visits: Visits, discount: Array) -> Array:
     return np.where(visits.identified, discount, discount / (np.maximum(votes, 1) ** 0.5)[visits.doc])
 
 
+def reach(visits: Visits, searched: Array) -> Array:
+    """How far each visit counts beyond its own query, up to 1. `searched` marks those that came from a search.
+
+    One source may repeat a search under no name, so a query's anonymous visits weigh no more than the third heaviest's.
+    """
+    anonymous, reaches = searched & ~visits.identified, np.ones(len(visits))
+    reaches[anonymous] = capped(visits.query[anonymous], reaches[anonymous], least=1)
+    return reaches
+
+
 def capped(source: Array, weights: Array, least: float, most_share: float = 1.0) -> Array:
     """Scale down each source that outweighs the third heaviest, or `most_share` of all, but never below `least`."""
     _, source = np.unique(source, return_inverse=True)

@@ -144,6 +144,19 @@ def test_one_source_or_query_decides_neither_the_fit_nor_the_check(honest, sourc
 
 
 @pytest.mark.parametrize("user", [None, "max"])
+def test_repeating_a_search_and_its_visit_sways_neither_position_bias_nor_other_queries(honest, user):
+    world, events, _ = honest
+    hits = world.hits[QUERIES[0]]
+    repeats = [world.log(QUERIES[0], hits[:10], [{"type": "visit", "doc": hits[7]}], user=user) for _ in range(200)]
+    once, flooded = Learned(events + repeats[0]), Learned(events + [event for each in repeats for event in each])
+    assert flooded.report.position_bias == pytest.approx(once.report.position_bias, abs=0.005)
+    for query in QUERIES[1:]:
+        ours, usual = (each.order(query, [*world.hits[query], hits[7]]) for each in (flooded, once))
+        assert ours[:3] == usual[:3]
+        assert ours.index(hits[7]) >= usual.index(hits[7]) - 1
+
+
+@pytest.mark.parametrize("user", [None, "max"])
 def test_a_flood_of_poor_ratings_hardly_moves_what_other_visits_are_worth(honest, user):
     world, events, before = honest
     hits, flood = [f"junk{place}" for place in range(10)], []
