@@ -17,8 +17,8 @@ def test_the_tutorial_takes_a_cluster_from_shadow_to_on(tmp_path, cluster_url, c
         document = {"title": f"Page {place}", "body": "parental leave" + " and more" * place + " words" * 40}
         connection.call("PUT", f"/{index_name}/_doc/{id}", document, params={"refresh": "true"})
     script = "\n".join(re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(), re.DOTALL))
-    for printed, ours in ("http://localhost:9200", cluster_url), ("=intranet", f"={index_name}"), ("8700", free_port()):
-        script = script.replace(printed, str(ours))
+    ours = {"http://localhost:9200": cluster_url, "=intranet": f"={index_name}", "8700": str(free_port())}
+    script = re.sub("|".join(ours), lambda printed: ours[printed[0]], script)  # At once, as a name may hold 8700.
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(
         ["bash", "-ec", f"trap 'kill %1; wait' EXIT\n{script}"],
