@@ -27,6 +27,7 @@ from reranker.training.weights import (
     query_discount,
     reach,
     repeat_discount,
+    say,
     trust,
 )
 
@@ -40,6 +41,7 @@ class WeighedVisits(Visits):
     trusted: Array  # Whether it counts where there are no degrees: in naming a person, and in counting people.
     discount: Array  # See `query_discount`.
     reach: Array  # See `reach`.
+    say: Array  # See `say`.
     relevance: Array  # An unrated visit takes the person's rating of its document, if they have given one.
     standing_rating: Array  # The latest rating that its person has given its document, or NaN.
     usefulness: Array  # Its relevance, as far as it speaks for its document. A poor rating does not.
@@ -71,7 +73,8 @@ class Dataset:
         visits.add(jobs, reach=reach(visits, searched))
         askings = visits.select("number", "person", "doc", "query", "trust")
         visits.add(jobs, **by_person(partial(query_discount, terms=corpus.queries), askings, ["discount"], jobs))
-        position_bias = learn_position_bias(log, visits.query, visits.discount * visits.reach, jobs)
+        visits.add(jobs, say=say(visits, visits.discount, visits.reach))
+        position_bias = learn_position_bias(log, visits.query, visits.discount * visits.say, jobs)
         _share_votes(visits, jobs)
         # Experts rest on relevance, so its weights must not depend on what anyone typed.
         model, relevance, report = learn_relevance(visits, log.levels, visits.votes)
@@ -104,7 +107,7 @@ class Dataset:
     @cached_property
     def mean_relevance(self) -> float:
         visits = self.visits
-        return float(np.average(visits.relevance, weights=visits.query_votes * visits.reach)) if len(visits) else 0.5
+        return float(np.average(visits.relevance, weights=visits.query_votes * visits.say)) if len(visits) else 0.5
 
 
 def by_person(

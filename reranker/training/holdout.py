@@ -19,13 +19,11 @@ from reranker.training.dataset import Dataset, by_person
 from reranker.training.log import Visits
 from reranker.training.position import examination
 from reranker.training.sparse import Array, Matrix, first_places, group_numbers, sum_by
-from reranker.training.weights import DAY, capped
+from reranker.training.weights import DAY, balanced
 
 ENOUGH = 80  # To judge anything by. One person's repeats count once.
 MOST_CASES = 4_000
 MOST = {"person": 400, "query": 400, "repeat": 3}  # Searches of one, so that a flood cannot crowd out the rest.
-MOST_SHARE, LEAST_CAP = 0.05, 3.0  # Of the fit and the check, for one person or one query.
-UNIDENTIFIED_SHARE = 0.25  # Of what the searches with a user or a client weigh.
 LONG_LOG, LONG_SPAN = 2_000, 7 * DAY  # In cases and seconds. A shorter log is not split by time.
 FOLDS = 5
 VISITS_REBUILT = 600_000  # Each fold builds the records anew, so a long log gets fewer.
@@ -71,7 +69,7 @@ def cases_of(dataset: Dataset, settings: Settings) -> list[Case]:
             cases.append(Case(request, visit, visits.person[visit], visits.time[visit], weight, gains, examined))
         if len(cases) == 2 * MOST_CASES:
             break
-    weights = _capped(dataset, [case.visit for case in cases], [case.weight for case in cases]).tolist()
+    weights = _balanced(dataset, [case.visit for case in cases], [case.weight for case in cases]).tolist()
     cases = [replace(case, weight=weight) for case, weight in zip(cases, weights, strict=True)]
     _fill_in_unshown(cases)
     return cases[::-1]
@@ -106,7 +104,7 @@ def clicks_mismatch_results(dataset: Dataset, collection: str) -> bool:
     latest = list(islice(_latest_searches(dataset), MOST_CASES))
     listed = [set(listed_keys([*s.hits, *s.shown], s.collection or collection)) for s, _, _ in latest]
     docs = [dataset.log.docs[doc] for doc in dataset.visits.doc[[visit for _, visit, _ in latest]]]
-    weights = _capped(dataset, [visit for _, visit, _ in latest], [votes for _, _, votes in latest])
+    weights = _balanced(dataset, [visit for _, visit, _ in latest], [votes for _, _, votes in latest])
     own, others = (
         float(weights @ [doc in listed[place] for doc, place in zip(docs, places, strict=True)])
         for places in (range(len(docs)), np.random.default_rng(0).permutation(len(docs)))
@@ -133,19 +131,10 @@ def _latest_searches(dataset: Dataset) -> Iterator[tuple[Search, int, float]]:
             yield msgspec.msgpack.decode(whole[number], type=Search), visit, votes[sources[-1]]
 
 
-def _capped(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> Array:
-    """What some visits' searches count for, so that no person, query or anonymous source decides anything.
-
-    The searches with neither a user nor a client may all be one crawler's, so they cannot outweigh enough others.
-    """
-    weights: Array = np.array(votes) + 1e-9
-    identified = dataset.visits.identified[visits]
-    for source in dataset.visits.person[visits], dataset.visits.query[visits]:
-        weights = capped(source, weights, LEAST_CAP, MOST_SHARE)
-    known, unknown = weights[identified].sum(), weights[~identified].sum()
-    if known >= ENOUGH / 2 and unknown > UNIDENTIFIED_SHARE * known:
-        weights[~identified] *= UNIDENTIFIED_SHARE * known / unknown
-    return weights
+def _balanced(dataset: Dataset, visits: Sequence[int], votes: Sequence[float]) -> Array:
+    """What some visits' searches count for, so that no person, query or anonymous source decides anything."""
+    identified, person, query = (getattr(dataset.visits, name)[visits] for name in ("identified", "person", "query"))
+    return balanced(np.array(votes) + 1e-9, identified, person, query)
 
 
 def _session_starts(visits: Visits, queries: Matrix) -> tuple[Array]:

@@ -37,7 +37,7 @@ def learn_profiles(dataset: Dataset, controller: Controller) -> Profiles:
     asking = group_numbers(visits.person, visits.query).astype(np.int32)
     first = first_places(asking)
     query = visits.query[first]
-    times_asked = np.bincount(query, visits.reach[first], corpus.queries.shape[0])
+    times_asked = np.bincount(query, visits.say[first], corpus.queries.shape[0])
     holding, total = times_asked @ refill(corpus.queries, 1), times_asked.sum()
     rarity = np.log(max(1, total) / np.maximum(holding, 1))
 

@@ -12,6 +12,9 @@ NEEDS_PER_PERSON = 3
 LEAST_TRUST = 0.1
 TRUSTED = 0.5
 LATEST_PEOPLE = 50
+MOST_SHARE, LEAST_CAP = 0.05, 3.0  # Of what holds for everyone, for one person or one query.
+ENOUGH_IDENTIFIED, UNIDENTIFIED_SHARE = 40, 0.25
+PLENTY_IDENTIFIED = 400  # With so many such visits, the site's figures have no need of the anonymous ones.
 
 
 def trust(visits: Visits, searched: Array) -> Array:
@@ -77,13 +80,33 @@ def reach(visits: Visits, searched: Array) -> Array:
     One source may repeat a search under no name, so a query's anonymous visits weigh no more than the third heaviest's.
     """
     anonymous, reaches = searched & ~visits.identified, np.ones(len(visits))
-    reaches[anonymous] = capped(visits.query[anonymous], reaches[anonymous], least=1)
+    if np.count_nonzero(np.bincount(visits.query[searched])) >= 3:
+        reaches[anonymous] = capped(visits.query[anonymous], reaches[anonymous], least=1)
     return reaches
+
+
+def say(visits: Visits, discount: Array, reaches: Array) -> Array:
+    """How far each visit counts towards figures for the whole site, such as position bias, up to 1."""
+    source = visits.source if discount[visits.identified].sum() >= PLENTY_IDENTIFIED else visits.person
+    says: Array = balanced(discount * reaches, visits.identified, source) / discount
+    return says
+
+
+def balanced(weights: Array, identified: Array, *sources: Array) -> Array:
+    """Weights under which no one of any of these sources decides anything.
+
+    What has neither a user nor a client may all be one crawler's, so it cannot outweigh enough of the rest.
+    """
+    for source in sources:
+        weights = capped(source, weights, LEAST_CAP, MOST_SHARE)
+    known, unknown = weights[identified].sum(), weights[~identified].sum()
+    if known >= ENOUGH_IDENTIFIED and unknown > UNIDENTIFIED_SHARE * known:
+        weights[~identified] *= UNIDENTIFIED_SHARE * known / unknown
+    return weights
 
 
 def capped(source: Array, weights: Array, least: float, most_share: float = 1.0) -> Array:
     """Scale down each source that outweighs the third heaviest, or `most_share` of all, but never below `least`."""
-    _, source = np.unique(source, return_inverse=True)
     totals = np.bincount(source, weights)
     third_largest = np.sort(np.append(totals, [0, 0, 0]))[-3]
     cap = max(least, min(third_largest, most_share * totals.sum()))

@@ -60,7 +60,7 @@ def test_quality_rises_and_stays_up_and_a_good_newcomer_reaches_the_first_page(s
         return [hits[hit] for hit in (experiment(ranked, features, 0, EXPLORATION)[0] if user else ranked)]
 
     qualities = [world.quality(order)]
-    for round in range(1, 16):
+    for round in range(1, 26):  # Exploration is a lottery. The median wait is a round or two.
         if round == 3:
             world.worth["new"] = 1.0
             world.hits[QUERIES[0]] = [*world.hits[QUERIES[0]][:15], "new", *world.hits[QUERIES[0]][15:]]
@@ -154,6 +154,20 @@ def test_repeating_a_search_and_its_visit_sways_neither_position_bias_nor_other_
         ours, usual = (each.order(query, [*world.hits[query], hits[7]]) for each in (flooded, once))
         assert ours[:3] == usual[:3]
         assert ours.index(hits[7]) >= usual.index(hits[7]) - 1
+
+
+@pytest.mark.parametrize("user", [None, "max"])
+def test_one_source_with_many_queries_sways_none_of_the_sites_figures(honest, user):
+    world, events, before = honest
+    flood = []
+    for number in range(600):
+        hits = [f"junk{number}-{place}" for place in range(10)]
+        flood += world.log(QUERIES[0], hits, [{"type": "visit", "doc": hits[-1], "rating": 1}], hits=hits, user=user)
+        flood[-2]["query"] = f"junk{number}"
+    after = Learned(events + flood)
+    assert after.report.position_bias == pytest.approx(before.report.position_bias, abs=0.05)
+    assert after.trained.model.mean_relevance == pytest.approx(before.trained.model.mean_relevance, abs=0.02)
+    assert after.trained.model.unknown_idf == pytest.approx(before.trained.model.unknown_idf, abs=0.05)
 
 
 @pytest.mark.parametrize("user", [None, "max"])
