@@ -122,8 +122,8 @@ def _latest_searches(dataset: Dataset) -> Iterator[tuple[Search, int, float]]:
     first = first_places(visits.search)[numbers]
     people, queries = visits.person[first], visits.query[first]
     repeat = group_numbers(people, queries, visits.doc[first])
-    votes = np.bincount(repeat, visits.query_votes[first] * visits.reach[first])
-    votes = votes / np.minimum(np.bincount(repeat), MOST["repeat"])
+    weights = visits.query_votes[first] * visits.reach[first]
+    votes = np.bincount(repeat, weights) / np.minimum(np.bincount(repeat), MOST["repeat"])
     for number, visit, *sources in zip(numbers, first.tolist(), people, queries, repeat, strict=True):
         named = list(zip(MOST, sources, strict=True))
         if all(taken[name, source] < MOST[name] for name, source in named):

@@ -12,9 +12,9 @@ NEEDS_PER_PERSON = 3
 LEAST_TRUST = 0.1
 TRUSTED = 0.5
 LATEST_PEOPLE = 50
-MOST_SHARE, LEAST_CAP = 0.05, 3.0  # Of what holds for everyone, for one person or one query.
-ENOUGH_IDENTIFIED, UNIDENTIFIED_SHARE = 40, 0.25
-PLENTY_IDENTIFIED = 400  # With so many such visits, the site's figures have no need of the anonymous ones.
+MOST_SHARE, LEAST_CAP = 0.05, 3.0  # The cap on one person or query: a share of all, and its floor.
+ENOUGH_IDENTIFIED, UNIDENTIFIED_SHARE = 40, 0.25  # See `balanced`.
+PLENTY_IDENTIFIED = 400  # Visits. From here on, the site's figures take all anonymous ones to be one person's.
 
 
 def trust(visits: Visits, searched: Array) -> Array:
@@ -80,7 +80,7 @@ def reach(visits: Visits, searched: Array) -> Array:
     One source may repeat a search under no name, so a query's anonymous visits weigh no more than the third heaviest's.
     """
     anonymous, reaches = searched & ~visits.identified, np.ones(len(visits))
-    if np.count_nonzero(np.bincount(visits.query[searched])) >= 3:
+    if np.count_nonzero(np.bincount(visits.query[searched])) >= 3:  # With fewer, the cap would leave no evidence.
         reaches[anonymous] = capped(visits.query[anonymous], reaches[anonymous], least=1)
     return reaches
 
