@@ -42,6 +42,13 @@ class World:
         search = {"type": "search", "id": id, "time": time, "user": f"p{self.searches}", "query": query, "hits": hits}
         return [search | {"shown": shown} | members, *(visit | {"search": id, "time": time} for visit in visits)]
 
+    def junk(self, number, opened, signals=None, **source):
+        """A search for a query and documents that nobody else has met, and a visit to the hit at one place."""
+        hits = [f"junk{number}-{place}" for place in range(10)]
+        visit = {"type": "visit", "doc": hits[opened], **(signals or {})}
+        search, visit = self.log(QUERIES[0], hits, [visit], hits=hits, **source)
+        return [search | {"query": f"junk{number}"}, visit]
+
     def quality(self, order):
         gains = [np.array([self.worth[doc] for doc in order(query)]) for query in QUERIES]
         return np.mean([ndcg(each, each) for each in gains])
@@ -133,10 +140,7 @@ def test_one_source_or_query_decides_neither_the_fit_nor_the_check(honest, sourc
     world, events, before = honest
     flood = []
     for number in range(200 * (1 if queries == 1 else 3)):
-        hits = [f"junk{number % queries}-{place}" for place in range(10)]
-        visit = {"type": "visit", "doc": hits[0 if queries == 1 else number % 7]}
-        flood += world.log(QUERIES[0], hits, [visit], hits=hits, **source)
-        flood[-2]["query"] = f"junk{number % queries}"
+        flood += world.junk(number % queries, 0 if queries == 1 else number % 7, **source)
     after = Learned(events + flood)
     assert after.report.check.blend == "fitted"
     for query in QUERIES:
@@ -159,11 +163,7 @@ def test_repeating_a_search_and_its_visit_sways_neither_position_bias_nor_other_
 @pytest.mark.parametrize("user", [None, "max"])
 def test_one_source_with_many_queries_sways_none_of_the_sites_figures(honest, user):
     world, events, before = honest
-    flood = []
-    for number in range(600):
-        hits = [f"junk{number}-{place}" for place in range(10)]
-        flood += world.log(QUERIES[0], hits, [{"type": "visit", "doc": hits[-1], "rating": 1}], hits=hits, user=user)
-        flood[-2]["query"] = f"junk{number}"
+    flood = [event for number in range(600) for event in world.junk(number, 9, {"rating": 1}, user=user)]
     after = Learned(events + flood)
     assert after.report.position_bias == pytest.approx(before.report.position_bias, abs=0.05)
     assert after.trained.model.mean_relevance == pytest.approx(before.trained.model.mean_relevance, abs=0.02)
